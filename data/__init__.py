@@ -1,0 +1,1 @@
+"""Files in, tasks out. Nothing here knows a model."""

@@ -1,0 +1,57 @@
+"""The named sources: where each comes from, and how its publisher lays it out."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Entry:
+    home: str
+    """Where a user gets it."""
+    marker: str | None = None
+    """The file or folder by which the publisher's layout is recognised."""
+    tfds_name: str | None = None
+    tfds_inverted: bool = False
+    crop: int | None = None
+    """The side of the centre crop that comes before resizing."""
+    test_images: int | None = None
+    """The size of the random test set, where the paper does not use a published split."""
+
+
+EMBEDDED = ("mnist_sample", "fashion_sample")
+
+_CIFAR_HOME = "https://www.cs.toronto.edu/~kriz/cifar.html"
+
+CATALOGUE = {
+    "mnist": Entry("https://yann.lecun.com/exdb/mnist/", tfds_name="mnist"),
+    "fashion_mnist": Entry(
+        "https://github.com/zalandoresearch/fashion-mnist", tfds_name="fashion_mnist"
+    ),
+    "omniglot": Entry(
+        "https://github.com/brendenlake/omniglot", tfds_name="omniglot", tfds_inverted=True
+    ),
+    "cifar10": Entry(_CIFAR_HOME, tfds_name="cifar10"),
+    "cifar100": Entry(_CIFAR_HOME, tfds_name="cifar100"),
+    "tiny_imagenet": Entry("http://cs231n.stanford.edu/tiny-imagenet-200.zip"),
+    "svhn": Entry(
+        "http://ufldl.stanford.edu/housenumbers/",
+        marker="train_32x32.mat",
+        tfds_name="svhn_cropped",
+    ),
+    "celeba": Entry(
+        "https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html",
+        marker="img_align_celeba",
+        tfds_name="celeb_a",
+        crop=128,
+        test_images=10_000,
+    ),
+    "cacd": Entry(
+        "https://bcsiriuschen.github.io/CARC/", marker="CACD2000", crop=250, test_images=10_000
+    ),
+    "chairs": Entry(
+        "https://www.di.ens.fr/willow/research/seeing3Dchairs/",
+        marker="rendered_chairs",
+        crop=300,
+        test_images=1_000,
+    ),
+    "imagenet": Entry("https://image-net.org/download.php", tfds_name="imagenet2012"),
+}

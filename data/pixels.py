@@ -1,0 +1,40 @@
+"""Cropping, resizing and transforming uint8 batches shaped (n, H, W, C)."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "invert": lambda images: 255 - images,
+    "mirror": lambda images: images[:, :, ::-1],
+}
+
+
+def centre_crop(images: np.ndarray, side: int | None = None) -> np.ndarray:
+    """The central square of that side, or the largest one that fits."""
+    height, width = images.shape[1:3]
+    side = min(side or height, height, width)
+    top, left = (height - side) // 2, (width - side) // 2
+    return images[:, top : top + side, left : left + side]
+
+
+def resize_by_area(images: np.ndarray, size: int) -> np.ndarray:
+    """Each new pixel of a square image is the mean of the area that it covers."""
+    side = images.shape[1]
+    if side == size:
+        return images
+    # Whole-number weights make every sum exact, so all machines get the same bytes.
+    overlaps = _overlaps(side, size)
+    planes = images.transpose(0, 3, 1, 2).astype(np.float64)
+    sums = overlaps @ planes @ overlaps.T
+    return np.rint(sums / side**2).astype(np.uint8).transpose(0, 2, 3, 1)
+
+
+@lru_cache(maxsize=16)
+def _overlaps(side: int, size: int) -> np.ndarray:
+    """How much of each new pixel (rows) lies on each old one, in `size`ths of an old pixel."""
+    new = np.arange(size)[:, None] * side
+    old = np.arange(side)[None, :] * size
+    shared = np.minimum(new + side, old + size) - np.maximum(new, old)
+    return shared.clip(min=0).astype(np.float64)
