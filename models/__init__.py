@@ -1,0 +1,1 @@
+"""The networks, the growing mixture and the compiled training loop."""

@@ -1,0 +1,87 @@
+"""The backend's functions in JAX, which passes variables in and out as values."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import keras
+from tensorflow_probability.substrates import jax as tfp
+
+KEY_DTYPE = "uint32"
+distributions = tfp.distributions
+fold = jax.random.fold_in
+
+
+def start(deterministic: bool) -> str | None:
+    """Prepares the process, and names the GPU that it will use."""
+    if deterministic:
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_deterministic_ops=true"
+    device = jax.devices()[0]
+    return None if device.platform == "cpu" else device.device_kind
+
+
+def gradients(
+    loss: Callable[[], Any], weights: Sequence[keras.Variable], variables: Sequence[keras.Variable]
+) -> tuple[Any, list[Any]]:
+    """The loss, and its gradient with respect to each of `weights`."""
+    current = _values(variables)
+
+    def loss_at(values: list[Any]) -> tuple[Any, list[Any]]:
+        return _call(loss, [*variables, *weights], [*current, *values])
+
+    (value, updated), slopes = jax.value_and_grad(loss_at, has_aux=True)(_values(weights))
+    # The forward pass may have moved normalisation statistics.
+    _assign(variables, updated[: len(variables)])
+    return value, slopes
+
+
+def compile_reader(
+    function: Callable[..., Any], variables: Sequence[keras.Variable]
+) -> Callable[..., Any]:
+    """Compiles a function that changes no variable."""
+
+    @jax.jit
+    def pure(values: list[Any], *inputs: Any) -> Any:
+        return _call(partial(function, *inputs), variables, values)[0]
+
+    return lambda *inputs: pure(_values(variables), *inputs)
+
+
+def compile_loop(
+    body: Callable[..., Any], variables: Sequence[keras.Variable]
+) -> Callable[..., Any]:
+    """Compiles `for i in range(count): carry = body(i, carry, *inputs)`."""
+
+    @partial(jax.jit, donate_argnums=0)
+    def pure(values: list[Any], count: Any, carry: Any, *inputs: Any) -> Any:
+        def turn(i: Any, state: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
+            return _call(partial(body, i, state[0], *inputs), variables, state[1])
+
+        return jax.lax.fori_loop(0, count, turn, (carry, values))
+
+    def loop(count: Any, carry: Any, *inputs: Any) -> Any:
+        carry, values = pure(_values(variables), count, carry, *inputs)
+        _assign(variables, values)
+        return carry
+
+    return loop
+
+
+def _call(
+    function: Callable[[], Any], variables: Sequence[keras.Variable], values: Sequence[Any]
+) -> tuple[Any, list[Any]]:
+    """The function's result when the variables hold these values, and what they hold after."""
+    with keras.StatelessScope(list(zip(variables, values, strict=True))):
+        return function(), _values(variables)
+
+
+def _values(variables: Sequence[keras.Variable]) -> list[Any]:
+    return [variable.value for variable in variables]
+
+
+def _assign(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
