@@ -31,6 +31,13 @@ def resize_by_area(images: np.ndarray, size: int) -> np.ndarray:
     return np.rint(sums / side**2).astype(np.uint8).transpose(0, 2, 3, 1)
 
 
+def with_channels(images: np.ndarray, channels: int) -> np.ndarray:
+    """Repeats a grey channel, or takes the luma of three colours (ITU-R BT.601)."""
+    if images.shape[3] > channels:
+        return np.rint(images @ np.array([[299], [587], [114]]) / 1000).astype(np.uint8)
+    return np.broadcast_to(images, (*images.shape[:3], channels))
+
+
 @lru_cache(maxsize=16)
 def _overlaps(side: int, size: int) -> np.ndarray:
     """How much of each new pixel (rows) lies on each old one, in `size`ths of an old pixel."""

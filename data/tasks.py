@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from data.errors import InputError
-from data.pixels import TRANSFORMS, centre_crop, resize_by_area
+from data.pixels import TRANSFORMS, centre_crop, resize_by_area, with_channels
 from data.randomness import generator
 from data.sources import Source, find_sources
 from data.split import Split
@@ -21,7 +21,7 @@ _TRANSFORM_NAMES = (*TRANSFORMS, "shuffle")
 @dataclass(frozen=True)
 class Images:
     pixels: np.ndarray
-    """uint8, shaped (n, size, size, 3)."""
+    """uint8, shaped (n, size, size, channels)."""
     labels: np.ndarray | None
     available: int
     """How many images the split holds before any cap."""
@@ -43,6 +43,7 @@ class Selection:
     """Which images of each source a run takes, and at what size."""
 
     image_size: int
+    channels: int = 3
     seed: int = 0
     train_images: int | None = None
     test_images: int | None = None
@@ -99,22 +100,25 @@ def _load(name: str, source: Source, selection: Selection) -> list[Images]:
         for part, split, subset, cap in parts:
             split = split.sample(subset, generator(0, "subset", part))
             chosen = split.sample(cap, generator(selection.seed, "cap", part))
-            pixels, sha256 = _decode(chosen, source, selection.image_size, f"{name} {part}")
+            pixels, sha256 = _decode(chosen, source, selection, f"{name} {part}")
             loaded.append(Images(pixels, chosen.labels, split.size, sha256))
         return loaded
     except InputError as error:
         raise InputError(f"cannot use {name}: {error}") from error
 
 
-def _decode(split: Split, source: Source, size: int, title: str) -> tuple[np.ndarray, str]:
-    pixels = np.empty((split.size, size, size, 3), np.uint8)
+def _decode(
+    split: Split, source: Source, selection: Selection, title: str
+) -> tuple[np.ndarray, str]:
+    size = selection.image_size
+    pixels = np.empty((split.size, size, size, selection.channels), np.uint8)
     digest = hashlib.sha256()
     done = 0
     with tqdm(desc=title, total=split.size, unit="image", delay=3, leave=False) as bar:
         for batch in split.read(np.arange(split.size)):
             digest.update(batch.tobytes())
-            # Assignment repeats a grey channel three times.
-            pixels[done : done + len(batch)] = resize_by_area(centre_crop(batch, source.crop), size)
+            resized = resize_by_area(centre_crop(batch, source.crop), size)
+            pixels[done : done + len(batch)] = with_channels(resized, selection.channels)
             done += len(batch)
             bar.update(len(batch))
     return (255 - pixels if source.inverted else pixels), digest.hexdigest()

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from models.inference import Inference, draw_noise
+from models.mixture import Mixture
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -18,6 +21,24 @@ class Decision:
     distances: list[float]
     """K for each component, from mean losses."""
     probabilities: list[float] | None = None
+
+
+def gate_losses(
+    inference: Inference,
+    mixture: Mixture,
+    pixels: np.ndarray,
+    rng: np.random.Generator,
+    sampling: str,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each component's losses on the images, and on as many of its own samples."""
+    on_task: list[np.ndarray] = []
+    on_samples: list[np.ndarray] = []
+    for component in mixture.components:
+        samples = inference.sample(component, len(pixels), rng, sampling)
+        for losses, images in ((on_task, pixels), (on_samples, samples)):
+            noise = draw_noise(mixture.network, len(images), rng)
+            losses.append(inference.losses(component, images, noise))
+    return np.column_stack(on_task), np.column_stack(on_samples)
 
 
 def threshold_gate(on_task: np.ndarray, on_samples: np.ndarray, threshold: float) -> Decision:

@@ -1,8 +1,8 @@
-"""What every task-by-task method has in common."""
+"""What every method has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -15,71 +15,85 @@ from models.inference import Inference
 from models.loop import Learner, Lesson
 from models.mixture import Mixture
 
+Record = dict[str, Any]
+"""A decision worth logging, with its kind under `event`."""
+
 
 class Method(ABC):
-    """A method's whole state is its mixture and its assignments, so a checkpoint can hold it.
+    """Learns in stages. A stage is a whole task, or one arriving batch of a stream.
 
-    `begin_task` runs once a task and may change that state. `lesson` only reads it, and
-    runs again when a run resumes in mid-task.
+    `begin` and `end` run once a stage, and may change the method's state. `lessons` only
+    reads that state, and runs again when a run resumes in mid-stage.
     """
 
-    task_known_at_test = False
+    saved: ClassVar[tuple[str, ...]] = ()
+    """The attributes that a checkpoint holds, beside the mixture and the optimisers."""
 
-    def __init__(
-        self, recipe: Recipe, mixture: Mixture, inference: Inference, assignments: list[int]
-    ) -> None:
+    def __init__(self, recipe: Recipe, mixture: Mixture, inference: Inference) -> None:
         self.recipe = recipe
         self.mixture = mixture
         self.inference = inference
-        self.assignments = assignments
-        """The component of each task begun so far."""
+        self.stage = 0
+        self._learners: dict[str, Learner] = {}
+        self._restored: dict[str, list[np.ndarray]] = {}
 
     @abstractmethod
-    def begin_task(self, pixels: np.ndarray) -> dict[str, Any] | None:
-        """Grows or takes a snapshot, and appends to `assignments`. May return a gate's record."""
+    def begin(self, pixels: np.ndarray) -> Record | None:
+        """Meets the stage's images."""
 
     @abstractmethod
-    def lesson(self, pixels: np.ndarray) -> Lesson:
-        """How to train on the task that was begun last."""
+    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
+        """What to train in this stage."""
 
-    @property
-    def active(self) -> Component:
-        return self.mixture.components[self.assignments[-1]]
+    def end(self) -> Record | None:
+        """Runs after the stage's lessons."""
+        return None
+
+    @abstractmethod
+    def typical_steps(self, images: int) -> float:
+        """A guess at the updates in a stage of that size, for the estimate of time left."""
 
     def rng(self, *purpose: str | int) -> np.random.Generator:
-        return generator(self.recipe.seed, len(self.assignments), *purpose)
+        return generator(self.recipe.seed, self.stage, *purpose)
 
-    def learner(self, weights: list[keras.Variable]) -> Learner:
-        adam = keras.optimizers.Adam(self.recipe.learning_rate, beta_1=0.5, epsilon=1e-8)
-        return Learner(self.mixture, weights, adam)
+    def lesson_seed(self, *purpose: str | int) -> int:
+        return int(self.rng("lesson", *purpose).integers(2**63))
 
-    def plan(
-        self,
-        pixels: np.ndarray,
-        step: Callable[[KerasTensor, KerasTensor], Sequence[KerasTensor]],
-        learners: Mapping[str, Learner],
-        generated: int = 0,
-    ) -> Lesson:
-        """`step` returns a loss for each learner, and makes `generated` of each batch itself."""
-        return Lesson(
-            pixels=pixels,
-            images_per_step=self.recipe.batch_size - generated,
-            steps_per_epoch=max(1, len(pixels) // self.recipe.batch_size),
-            epochs=self.recipe.epochs,
-            step=step,
-            loss_names=tuple(learners),
-            model_variables=self.mixture.variables,
-            optimizer_variables=[each for one in learners.values() for each in one.variables],
-        )
+    def learner(self, name: str, weights: list[keras.Variable]) -> Learner:
+        """The Adam of that name, which lasts until `drop_learners`."""
+        if name not in self._learners:
+            recipe = self.recipe
+            adam = keras.optimizers.Adam(recipe.learning_rate, recipe.beta_1, epsilon=1e-8)
+            self._learners[name] = Learner(weights, adam)
+            if name in self._restored:
+                adam.set_weights(self._restored.pop(name))
+        return self._learners[name]
+
+    def drop_learners(self) -> None:
+        self._learners.clear()
+        self._restored.clear()
+
+    def get_state(self) -> dict[str, Any]:
+        optimizers = {
+            name: [variable.numpy() for variable in learner.variables]
+            for name, learner in self._learners.items()
+        }
+        attributes = {name: getattr(self, name) for name in ("stage", *self.saved)}
+        return {**attributes, "optimizers": self._restored | optimizers}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._restored = state["optimizers"]
+        for name in ("stage", *self.saved):
+            setattr(self, name, state[name])
 
 
 def descend(
     learner: Learner,
     component: Component,
-    learning: Sequence[str],
+    learning: Collection[str],
     images: KerasTensor,
     key: KerasTensor,
 ) -> KerasTensor:
     """One step on a component's negative ELBO, from one draw of z."""
-    noise = component.draw_codes(images.shape[0], key)
-    return learner.descend(lambda: component(images, noise, learning=learning)[0])
+    noise = component.draw_noise(images.shape[0], key)
+    return learner.descend(lambda: component(images, noise, learning=learning))

@@ -1,15 +1,21 @@
 """Runs a component over any number of images, from NumPy to NumPy, changing nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from math import ceil
 from typing import Any
 
 import keras
 import numpy as np
+from keras import KerasTensor
+from scipy.special import logsumexp
 
 from models import backend
 from models.component import Component
+from models.networks import Network
 
 BATCH_SIZE = 64
+_DRAWS_AT_ONCE = 250
+_IMAGES_AT_ONCE = 32
 
 
 class Inference:
@@ -24,25 +30,46 @@ class Inference:
         self._compiled: dict[tuple[Component, str], Callable[..., Any]] = {}
 
     def losses(self, component: Component, images: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        batches = self._explain(component, images, noise)
-        losses = np.concatenate([losses for losses, _ in batches])
-        if not np.isfinite(losses).all():
-            raise FloatingPointError("the model's loss is not finite")
-        return losses
+        """Each image's negative ELBO."""
+        compiled = self._compile(component, "losses", component)
+        return _finite(self._map(compiled, as_floats(component.network, images), noise))
+
+    def log_likelihoods(
+        self, component: Component, images: np.ndarray, draws: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Each image's importance-weighted bound, in memory that no argument makes grow."""
+        share = max(n for n in range(1, _DRAWS_AT_ONCE + 1) if draws % n == 0)
+
+        def losses(images: KerasTensor, key: KerasTensor, number: KerasTensor) -> KerasTensor:
+            noise = component.draw_noise(_IMAGES_AT_ONCE, backend.fold(key, number), share)
+            return component(images, noise, bound="iwae")
+
+        compiled = self._compile(component, f"bound of {share}", losses)
+        key, numbers = backend.key(rng), iter(range(2**31))
+
+        def bound(pixels: np.ndarray) -> np.ndarray:
+            batch = keras.ops.convert_to_tensor(as_floats(component.network, pixels))
+            shares = [
+                compiled(batch, key, np.array(next(numbers), np.int32))
+                for _ in range(draws // share)
+            ]
+            return logsumexp(-np.array(shares, np.float64), axis=0) - np.log(len(shares))
+
+        return _finite(self._map(bound, images, batch_size=_IMAGES_AT_ONCE))
 
     def reconstruct(
         self, component: Component, images: np.ndarray, noise: np.ndarray
     ) -> np.ndarray:
-        return np.concatenate([each for _, each in self._explain(component, images, noise)])
+        compiled = self._compile(component, "reconstruct", component.reconstruct)
+        return self._map(compiled, as_floats(component.network, images), noise)
 
     def encode(self, component: Component, images: np.ndarray) -> np.ndarray:
         """Posterior means."""
-        images = as_floats(component, images)
-        means = self._map(component, "encode", lambda x: component.encode(x).loc, images)
-        return np.concatenate(list(means))
+        compiled = self._compile(component, "encode", lambda batch: component.encode(batch).loc)
+        return self._map(compiled, as_floats(component.network, images))
 
     def decode(self, component: Component, codes: np.ndarray) -> np.ndarray:
-        return np.concatenate(list(self._map(component, "decode", component.decode, codes)))
+        return self._map(self._compile(component, "decode", component.decode), codes)
 
     def sample(
         self, component: Component, count: int, rng: np.random.Generator, sampling: str
@@ -50,36 +77,45 @@ class Inference:
         codes = component.draw_codes(count, backend.key(rng), sampling)
         return self.decode(component, keras.ops.convert_to_numpy(codes))
 
-    def _explain(self, component: Component, images: np.ndarray, noise: np.ndarray) -> Iterator:
-        return self._map(component, "explain", component, as_floats(component, images), noise)
-
-    def _map(
-        self, component: Component, name: str, function: Callable[..., Any], *arrays: np.ndarray
-    ) -> Iterator:
+    def _compile(
+        self, component: Component, name: str, function: Callable[..., Any]
+    ) -> Callable[..., Any]:
         if (component, name) not in self._compiled:
             self._compiled[component, name] = backend.compile_reader(function, component.variables)
-        compiled = self._compiled[component, name]
-        total = len(arrays[0])
-        for start in range(0, total, self.batch_size):
-            # The last batch is filled up, so that there is one shape to compile.
-            rows = np.arange(start, start + self.batch_size).clip(max=total - 1)
-            outputs = compiled(*(array[rows] for array in arrays))
-            yield keras.tree.map_structure(
-                lambda output, real=total - start: np.asarray(output)[:real], outputs
-            )
+        return self._compiled[component, name]
+
+    def _map(
+        self, function: Callable[..., Any], *arrays: np.ndarray, batch_size: int | None = None
+    ) -> np.ndarray:
+        size, total = batch_size or self.batch_size, len(arrays[0])
+        # The last batch is filled up, so that there is one shape to compile.
+        batches = np.arange(ceil(total / size) * size).clip(max=total - 1).reshape(-1, size)
+        outputs = [np.asarray(function(*(array[rows] for array in arrays))) for rows in batches]
+        return np.concatenate(outputs)[:total]
 
 
-def draw_noise(component: Component, count: int, rng: np.random.Generator) -> np.ndarray:
-    return rng.standard_normal((count, component.network.latent), np.float32)
+def draw_noise(network: Network, count: int, rng: np.random.Generator) -> np.ndarray:
+    """One draw of z for each image."""
+    return rng.standard_normal((count, 1, network.latent), np.float32)
 
 
-def as_floats(component: Component, images: np.ndarray) -> np.ndarray:
-    if images.dtype != np.uint8:
-        return images
-    low, high = component.network.pixel_range
-    return images * np.float32((high - low) / 255) + np.float32(low)
+def observe(network: Network, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Pixels as the network is scored on them: binarised for a Bernoulli decoder."""
+    if network.likelihood != "bernoulli":
+        return pixels
+    return (rng.integers(255, size=pixels.shape, dtype=np.uint8) < pixels) * np.uint8(255)
 
 
-def as_pixels(component: Component, images: np.ndarray) -> np.ndarray:
-    low, high = component.network.pixel_range
+def as_floats(network: Network, images: np.ndarray) -> np.ndarray:
+    return network.from_pixels(images.astype(np.float32)) if images.dtype == np.uint8 else images
+
+
+def as_pixels(network: Network, images: np.ndarray) -> np.ndarray:
+    low, high = network.pixel_range
     return np.rint((images.clip(low, high) - low) * (255 / (high - low))).astype(np.uint8)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise FloatingPointError("the model's loss is not finite")
+    return values

@@ -14,34 +14,14 @@ from models import backend
 CHUNK_SECONDS = 2.0
 _LONGEST_CHUNK = 1024
 
-
-@dataclass(frozen=True)
-class Lesson:
-    """What a method wants trained, and on what."""
-
-    pixels: np.ndarray
-    """The uint8 images that batches are drawn from."""
-    images_per_step: int
-    steps_per_epoch: int
-    epochs: int
-    step: Callable[[KerasTensor, KerasTensor], Sequence[KerasTensor]]
-    """Takes a uint8 batch and a key, updates the weights, and returns the losses."""
-    loss_names: tuple[str, ...]
-    model_variables: Sequence[keras.Variable]
-    optimizer_variables: Sequence[keras.Variable]
-
-    @property
-    def steps(self) -> int:
-        return self.epochs * self.steps_per_epoch
+Step = Callable[..., Sequence[KerasTensor]]
+"""Takes a key and a batch of each of a lesson's arrays, updates weights, and returns losses."""
 
 
 class Learner:
     """An optimiser for some of a model's weights. The others stay frozen."""
 
-    def __init__(
-        self, model: keras.Layer, weights: list[keras.Variable], optimizer: keras.Optimizer
-    ) -> None:
-        self._model_variables = model.variables
+    def __init__(self, weights: list[keras.Variable], optimizer: keras.Optimizer) -> None:
         self._weights = weights
         self._optimizer = optimizer
         optimizer.build(weights)
@@ -52,23 +32,23 @@ class Learner:
 
     def descend(self, losses: Callable[[], KerasTensor]) -> KerasTensor:
         """Takes one step down the mean of the per-image losses, and returns that mean."""
-        loss, slopes = backend.gradients(
-            lambda: ops.mean(losses()), self._weights, self._model_variables
-        )
+        loss, slopes = backend.gradients(lambda: ops.mean(losses()), self._weights)
         self._optimizer.apply(slopes, self._weights)
         return loss
 
 
 class Loop:
-    """A step's images and key depend only on the seed, the lesson's number and the step's."""
+    """Compiles `step` once for all the lessons that have one capacity and one batch size."""
 
-    def __init__(self, lesson: Lesson, seed: int, number: int) -> None:
-        self.lesson = lesson
-        self._seed, self._number = seed, number
-        self._pixels = ops.convert_to_tensor(lesson.pixels)
-        self._key = backend.key(generator(seed, "steps", number))
-        variables = [*lesson.model_variables, *lesson.optimizer_variables]
-        self._compiled = backend.compile_loop(self._turn, variables)
+    def __init__(self, step: Step, model: keras.Layer, learners: dict[str, Learner]) -> None:
+        """`model` holds every weight that the step reads. Each learner yields one loss."""
+        self._step = step
+        self.loss_names = tuple(learners)
+        self.chunk_length = 1
+        state = [variable for learner in learners.values() for variable in learner.variables]
+        self._compiled = backend.compile_loop(
+            self._turn, [*model.variables, *state], model.network.convolutional
+        )
 
     def _turn(
         self,
@@ -76,40 +56,72 @@ class Loop:
         losses: KerasTensor,
         first: KerasTensor,
         rows: KerasTensor,
-        pixels: KerasTensor,
         key: KerasTensor,
+        *arrays: KerasTensor,
     ) -> KerasTensor:
-        batch = ops.take(pixels, rows[i], axis=0)
-        new = ops.stack(list(self.lesson.step(batch, backend.fold(key, first + i))))
+        batch = (ops.take(array, rows[i], axis=0) for array in arrays)
+        new = ops.stack(list(self._step(backend.fold(key, first + i), *batch)))
         return ops.where(ops.equal(ops.arange(_LONGEST_CHUNK), i)[:, None], new, losses)
 
-    def rows(self, epoch: int) -> np.ndarray:
-        """The images of each step of an epoch, drawn without replacement while they last."""
-        lesson = self.lesson
-        order = generator(self._seed, "order", self._number, epoch).permutation(len(lesson.pixels))
-        return np.resize(order, (lesson.steps_per_epoch, lesson.images_per_step))
-
-    def run(self, first: int, count: int) -> np.ndarray:
-        """Takes `count` steps within one epoch, and returns each step's losses."""
-        epoch, offset = divmod(first, self.lesson.steps_per_epoch)
-        rows = np.zeros((_LONGEST_CHUNK, self.lesson.images_per_step), np.int32)
-        rows[:count] = self.rows(epoch)[offset : offset + count]
-        blank = np.zeros((_LONGEST_CHUNK, len(self.lesson.loss_names)), np.float32)
-        inputs = map(ops.convert_to_tensor, (np.int32(count), blank, np.int32(first), rows))
-        losses = np.asarray(self._compiled(*inputs, self._pixels, self._key))[:count]
+    def run(
+        self, first: int, rows: np.ndarray, key: KerasTensor, arrays: Sequence[KerasTensor]
+    ) -> np.ndarray:
+        """Takes a step for each line of `rows`, and returns each step's losses."""
+        count, started = len(rows), time.perf_counter()
+        blank = np.zeros((_LONGEST_CHUNK, len(self.loss_names)), np.float32)
+        padded = _padded(rows.astype(np.int32), _LONGEST_CHUNK)
+        inputs = map(ops.convert_to_tensor, (np.int32(count), blank, np.int32(first), padded))
+        losses = np.asarray(self._compiled(*inputs, key, *arrays))[:count]
         if not np.isfinite(losses).all():
-            step = first + int(np.isfinite(losses).all(axis=1).argmin()) + 1
-            raise FloatingPointError(f"the loss is not finite at step {step}")
+            raise FloatingPointError("the training loss is not finite")
+        steps_per_second = count / (time.perf_counter() - started)
+        self.chunk_length = int(np.clip(CHUNK_SECONDS * steps_per_second, 1, _LONGEST_CHUNK))
         return losses
 
-    def chunks(self, first: int = 0) -> Iterator[np.ndarray]:
-        """Runs the rest of the lesson in chunks of a few seconds, none across an epoch's end."""
-        per_epoch, length = self.lesson.steps_per_epoch, 1
-        while first < self.lesson.steps:
-            count = min(length, per_epoch - first % per_epoch)
-            started = time.perf_counter()
-            losses = self.run(first, count)
-            steps_per_second = count / (time.perf_counter() - started)
-            length = int(np.clip(CHUNK_SECONDS * steps_per_second, 1, _LONGEST_CHUNK))
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a method wants trained, and on what.
+
+    A step's images and key depend only on the lesson's seed and the step's number, so
+    neither chunking nor resuming changes a result.
+    """
+
+    loop: Loop
+    arrays: tuple[np.ndarray, ...]
+    """uint8 pixels, then whatever else the step reads of each image."""
+    images_per_step: int
+    steps_per_epoch: int
+    steps: int
+    seed: int
+    capacity: int | None = None
+    """The fixed length of the arrays' buffers on the device."""
+
+    def rows(self, first: int, count: int) -> np.ndarray:
+        """The images of those steps. An epoch draws them without replacement while they last."""
+        epoch, offset = divmod(first, self.steps_per_epoch)
+        last_epoch = (first + count - 1) // self.steps_per_epoch
+        shape = (self.steps_per_epoch, self.images_per_step)
+        epochs = [
+            np.resize(generator(self.seed, number).permutation(len(self.arrays[0])), shape)
+            for number in range(epoch, last_epoch + 1)
+        ]
+        return np.concatenate(epochs)[offset : offset + count]
+
+    def chunks(self, first: int = 0, pause_every: int | None = None) -> Iterator[np.ndarray]:
+        """Runs the rest of the lesson a few seconds at a time, and yields the steps' losses."""
+        key = backend.key(generator(self.seed, "steps"))
+        arrays = [ops.convert_to_tensor(_padded(each, self.capacity)) for each in self.arrays]
+        period = pause_every or self.steps
+        while first < self.steps:
+            count = min(self.loop.chunk_length, period - first % period, self.steps - first)
+            yield self.loop.run(first, self.rows(first, count), key, arrays)
             first += count
-            yield losses
+
+
+def _padded(array: np.ndarray, length: int | None) -> np.ndarray:
+    if length is None:
+        return array
+    buffer = np.zeros((length, *array.shape[1:]), array.dtype)
+    buffer[: len(array)] = array
+    return buffer

@@ -65,7 +65,7 @@ class Mixture(keras.Model):
 
     def call(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
         """Every component's loss on every image, shaped (images, components)."""
-        return ops.stack([component(images, noise)[0] for component in self.components], axis=1)
+        return ops.stack([component(images, noise) for component in self.components], axis=1)
 
     def distinct_parts(self) -> list[Part]:
         """In an order that depends on the mixture's layout, and not on its history."""

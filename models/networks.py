@@ -1,4 +1,4 @@
-"""The networks of LIMix's Appendix K.1, as tables of layers."""
+"""The papers' networks, as tables of layers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -23,6 +23,8 @@ class Block:
     normalised: bool = False
     stride: int = 1
     side: int = 1
+    initializer: str = "normal"
+    """`normal`, with a deviation of 0.02, or `glorot`."""
 
 
 @dataclass(frozen=True)
@@ -35,22 +37,31 @@ class Network:
     blocks: Mapping[str, tuple[Block, ...]]
     batch_norm: bool
     """Without it, normalisations never see a batch's statistics, and only scale and shift."""
+    likelihood: str = "squared_error"
+    """Or `bernoulli`: the decoder gives logits, and training images are binarised."""
+    spread: str = "softplus"
+    """Or `exp`: what makes σ from the encoder's output."""
+
+    @property
+    def convolutional(self) -> bool:
+        return any(block.kind == "convolution" for block in self.blocks["encoder_trunk"])
+
+    def from_pixels(self, pixels: Any) -> Any:
+        """Floats from 0 to 255, moved to the network's range."""
+        low, high = self.pixel_range
+        return pixels * ((high - low) / 255) + low
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Network":
-        return cls(
-            tuple(config["image_shape"]),
-            tuple(config["pixel_range"]),
-            config["latent"],
-            {name: tuple(Block(**block) for block in config["blocks"][name]) for name in PARTS},
-            config["batch_norm"],
-        )
+        blocks = {name: tuple(Block(**each) for each in config["blocks"][name]) for name in PARTS}
+        tuples = {name: tuple(config[name]) for name in ("image_shape", "pixel_range")}
+        return cls(**{**config, **tuples, "blocks": blocks})
 
 
 def limix_network(
     image_size: int, width: float = 1.0, batch_norm: bool = False, variant: str = "limix"
 ) -> Network:
-    """The 64×64 network from that size up, and the 32×32 one below it.
+    """Appendix K.1: the 64×64 network from that size up, and the 32×32 one below it.
 
     `width` scales the channels of the hidden convolutions. The variants `be`, `lgm` and
     `curl` are those baselines' versions of the network.
@@ -93,3 +104,21 @@ def limix_network(
     }
     pixel_range = (-1.0 if large else 0.0, 1.0)
     return Network((image_size, image_size, 3), pixel_range, latent, blocks, batch_norm)
+
+
+def density_network(image_size: int = 28) -> Network:
+    """OCM's VAE for binarised grey images."""
+    latent = 50
+
+    def dense(units: int, activation: str = "linear") -> Block:
+        return Block("dense", units, activation, initializer="glorot")
+
+    logits = Block("grid", 1, side=image_size, initializer="glorot")
+    blocks = {
+        "encoder_trunk": (dense(200, "tanh"),),
+        "encoder_head": (dense(200, "tanh"), dense(2 * latent)),
+        "decoder_trunk": (dense(200, "tanh"),),
+        "decoder_head": (dense(200, "relu"), logits),
+    }
+    shape = (image_size, image_size, 1)
+    return Network(shape, (0.0, 1.0), latent, blocks, False, "bernoulli", "exp")

@@ -49,17 +49,19 @@ class Part(layers.Layer):
 
 
 def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
-    def normal(shape: Sequence[int], dtype: str | None = None) -> np.ndarray:
+    def initial(shape: Sequence[int], dtype: str | None = None) -> np.ndarray:
+        if block.initializer == "glorot":
+            return (np.sqrt(6 / sum(shape)) * rng.uniform(-1, 1, shape)).astype(np.float32)
         return 0.02 * rng.standard_normal(shape, np.float32)
 
     if block.kind in ("dense", "grid"):
-        dense = layers.Dense(block.units * block.side**2, kernel_initializer=normal)
+        dense = layers.Dense(block.units * block.side**2, kernel_initializer=initial)
         stack = [layers.Flatten(), dense]
         if block.kind == "grid":
             stack.append(layers.Reshape((block.side, block.side, block.units)))
     else:
         convolution = {"convolution": layers.Conv2D, "transposed": layers.Conv2DTranspose}
-        options = {"strides": block.stride, "padding": "same", "kernel_initializer": normal}
+        options = {"strides": block.stride, "padding": "same", "kernel_initializer": initial}
         stack = [convolution[block.kind](block.units, 3, **options)]
     if block.normalised:
         stack.append(layers.BatchNormalization(momentum=0.9, epsilon=1e-5))

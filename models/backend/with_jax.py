@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ KEY_DTYPE = "uint32"
 distributions = tfp.distributions
 fold = jax.random.fold_in
 
+_loop_variables: ContextVar[Sequence[keras.Variable]] = ContextVar("loop_variables")
+
 
 def start(deterministic: bool) -> str | None:
     """Prepares the process, and names the GPU that it will use."""
@@ -23,10 +26,9 @@ def start(deterministic: bool) -> str | None:
     return None if device.platform == "cpu" else device.device_kind
 
 
-def gradients(
-    loss: Callable[[], Any], weights: Sequence[keras.Variable], variables: Sequence[keras.Variable]
-) -> tuple[Any, list[Any]]:
-    """The loss, and its gradient with respect to each of `weights`."""
+def gradients(loss: Callable[[], Any], weights: Sequence[keras.Variable]) -> tuple[Any, list[Any]]:
+    """Within a compiled loop: the loss, and its gradient with respect to each of `weights`."""
+    variables = _loop_variables.get()
     current = _values(variables)
 
     def loss_at(values: list[Any]) -> tuple[Any, list[Any]]:
@@ -51,19 +53,30 @@ def compile_reader(
 
 
 def compile_loop(
-    body: Callable[..., Any], variables: Sequence[keras.Variable]
+    body: Callable[..., Any], variables: Sequence[keras.Variable], convolutional: bool
 ) -> Callable[..., Any]:
     """Compiles `for i in range(count): carry = body(i, carry, *inputs)`."""
 
-    @partial(jax.jit, donate_argnums=0)
-    def pure(values: list[Any], count: Any, carry: Any, *inputs: Any) -> Any:
-        def turn(i: Any, state: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
-            return _call(partial(body, i, state[0], *inputs), variables, state[1])
+    def turn(state: tuple[Any, list[Any]], i: Any, *inputs: Any) -> tuple[Any, list[Any]]:
+        _loop_variables.set(variables)
+        return _call(partial(body, i, state[0], *inputs), variables, state[1])
 
-        return jax.lax.fori_loop(0, count, turn, (carry, values))
+    @partial(jax.jit, donate_argnums=0)
+    def in_graph(state: Any, count: Any, *inputs: Any) -> Any:
+        return jax.lax.fori_loop(0, count, lambda i, state: turn(state, i, *inputs), state)
+
+    compiled_turn = jax.jit(turn, donate_argnums=0)
+
+    def from_python(state: Any, count: Any, *inputs: Any) -> Any:
+        for i in range(int(count)):
+            state = compiled_turn(state, i, *inputs)
+        return state
+
+    # On a CPU, XLA runs a convolution many times slower inside a loop than outside one.
+    run = from_python if convolutional and jax.default_backend() == "cpu" else in_graph
 
     def loop(count: Any, carry: Any, *inputs: Any) -> Any:
-        carry, values = pure(_values(variables), count, carry, *inputs)
+        carry, values = run((carry, _values(variables)), count, *inputs)
         _assign(variables, values)
         return carry
 

@@ -24,10 +24,8 @@ def start(deterministic: bool) -> str | None:
     return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")
 
 
-def gradients(
-    loss: Callable[[], Any], weights: Sequence[keras.Variable], variables: Sequence[keras.Variable]
-) -> tuple[Any, list[Any]]:
-    """The loss, and its gradient with respect to each of `weights`."""
+def gradients(loss: Callable[[], Any], weights: Sequence[keras.Variable]) -> tuple[Any, list[Any]]:
+    """Within a compiled loop: the loss, and its gradient with respect to each of `weights`."""
     watched = [weight.value for weight in weights]
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(watched)
@@ -43,7 +41,7 @@ def compile_reader(
 
 
 def compile_loop(
-    body: Callable[..., Any], variables: Sequence[keras.Variable]
+    body: Callable[..., Any], variables: Sequence[keras.Variable], convolutional: bool
 ) -> Callable[..., Any]:
     """Compiles `for i in range(count): carry = body(i, carry, *inputs)`."""
 

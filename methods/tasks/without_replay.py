@@ -3,29 +3,32 @@
 import numpy as np
 from keras import KerasTensor
 
-from methods.method import Method, descend
+from methods.method import descend
+from methods.tasks.task_method import TaskMethod
+from models.backend import fold
 from models.loop import Lesson
 from models.networks import HEADS, PARTS, TRUNKS
 
 
-class Finetune(Method):
+class Finetune(TaskMethod):
     """One VAE that learns each task in turn: the floor that shows what forgetting costs."""
 
     @property
     def learning(self) -> tuple[str, ...]:
         return PARTS
 
-    def begin_task(self, pixels: np.ndarray) -> None:
+    def begin(self, pixels: np.ndarray) -> None:
         if not self.mixture.components:
             self.mixture.grow()
         self.assignments.append(0)
 
-    def lesson(self, pixels: np.ndarray) -> Lesson:
+    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
         component, learning = self.active, self.learning
-        learner = self.learner(component.learnable(learning))
+        learner = self.learner("teacher", component.learnable(learning))
 
-        def step(batch: KerasTensor, key: KerasTensor) -> list[KerasTensor]:
-            return [descend(learner, component, learning, component.to_floats(batch), key)]
+        def step(key: KerasTensor, batch: KerasTensor) -> list[KerasTensor]:
+            images = component.observe(batch, fold(key, 0))
+            return [descend(learner, component, learning, images, fold(key, 1))]
 
         return self.plan(pixels, step, {"teacher": learner})
 
@@ -37,8 +40,8 @@ class BatchEnsemble(Finetune):
 
     @property
     def learning(self) -> tuple[str, ...]:
-        return PARTS if len(self.assignments) == 1 else HEADS
+        return PARTS if self.stage == 0 else HEADS
 
-    def begin_task(self, pixels: np.ndarray) -> None:
+    def begin(self, pixels: np.ndarray) -> None:
         self.mixture.grow(self.active if self.assignments else None, shared=TRUNKS)
         self.assignments.append(len(self.assignments))

@@ -4,17 +4,17 @@ import keras
 import numpy as np
 from keras import KerasTensor, ops
 
-from methods.method import Method
+from methods.tasks.task_method import TaskMethod
 from models.backend import fold
-from models.component import Component, divergence, posterior_from
+from models.component import Component, divergence
 from models.loop import Lesson
 from models.networks import DECODER, PARTS
 
 
-class Replay(Method):
+class Replay(TaskMethod):
     """One VAE. At task t, a snapshot from before the task supplies (t − 1)/t of each batch."""
 
-    def begin_task(self, pixels: np.ndarray) -> None:
+    def begin(self, pixels: np.ndarray) -> None:
         if self.assignments:
             self.mixture.grow(self.active, copied=PARTS, companion="snapshot")
         self.assignments.append(self.choose_component())
@@ -33,15 +33,15 @@ class Replay(Method):
         tasks = len(self.assignments)
         return self.recipe.batch_size * (tasks - 1) // tasks
 
-    def lesson(self, pixels: np.ndarray) -> Lesson:
-        learner = self.learner(self.weights())
+    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
+        learner = self.learner("teacher", self.weights())
 
-        def step(batch: KerasTensor, key: KerasTensor) -> list[KerasTensor]:
-            images = self.active.to_floats(batch)
+        def step(key: KerasTensor, batch: KerasTensor) -> list[KerasTensor]:
+            images = self.active.observe(batch, fold(key, 2))
             if self.replayed:
                 codes = self.snapshot.draw_codes(self.replayed, fold(key, 0), self.recipe.sampling)
                 images = ops.concatenate([self.snapshot.decode(codes), images])
-            noise = self.active.draw_codes(self.recipe.batch_size, fold(key, 1))
+            noise = self.active.draw_noise(self.recipe.batch_size, fold(key, 1))
             return [learner.descend(lambda: self.losses(images, noise))]
 
         return self.plan(pixels, step, {"teacher": learner}, generated=self.replayed)
@@ -51,7 +51,7 @@ class Replay(Method):
 
     def losses(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
         """Each image's loss. The replayed images come first."""
-        return self.active(images, noise, learning=PARTS)[0]
+        return self.active(images, noise, learning=PARTS)
 
 
 class Lgm(Replay):
@@ -59,7 +59,7 @@ class Lgm(Replay):
 
     def losses(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
         posterior = self.active.encode(images, PARTS)
-        losses, _ = self.active.explain(images, posterior, noise, PARTS)
+        losses = self.active.explain(images, posterior, noise, PARTS)
         if not self.replayed:
             return losses
         former = self.snapshot.encode(images[: self.replayed])
@@ -88,5 +88,6 @@ class Curl(Replay):
 
     def losses(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
         features = self.active.apply("encoder_trunk", images, PARTS)
-        outputs = [each.apply("encoder_head", features[rows], PARTS) for each, rows in self.shares()]
-        return self.active.explain(images, posterior_from(ops.concatenate(outputs)), noise, PARTS)[0]
+        heads = [each.apply("encoder_head", features[rows], PARTS) for each, rows in self.shares()]
+        posterior = self.active.posterior_from(ops.concatenate(heads))
+        return self.active.explain(images, posterior, noise, PARTS)

@@ -1,0 +1,24 @@
+"""The images that a component generates before LIMix reuses it."""
+
+import numpy as np
+
+from models.component import Component
+from models.inference import Inference, as_pixels
+
+_PAPER_IMAGES = 49_984
+_SMALLEST_PAPER_TASK = 50_000
+_AT_ONCE = 4096
+
+
+def generate_replay(
+    inference: Inference,
+    component: Component,
+    task_size: int,
+    rng: np.random.Generator,
+    sampling: str,
+) -> np.ndarray:
+    """uint8 images: the paper's number, scaled down for a task smaller than its own."""
+    total = round(_PAPER_IMAGES * min(1, task_size / _SMALLEST_PAPER_TASK))
+    counts = [min(_AT_ONCE, total - start) for start in range(0, total, _AT_ONCE)]
+    samples = (inference.sample(component, count, rng, sampling) for count in counts)
+    return np.concatenate([as_pixels(component.network, each) for each in samples])

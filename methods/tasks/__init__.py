@@ -1,0 +1,1 @@
+"""Methods that are given one whole task after another."""
