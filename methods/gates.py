@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from methods.recipe import Recipe
 from models.inference import Inference, draw_noise
 from models.mixture import Mixture
 
@@ -28,13 +29,14 @@ def gate_losses(
     mixture: Mixture,
     pixels: np.ndarray,
     rng: np.random.Generator,
-    sampling: str,
+    recipe: Recipe,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each component's losses on the images, and on as many of its own samples."""
+    """Each component's losses on some of the images, and on as many of its own samples."""
+    pixels = pixels[rng.permutation(len(pixels))[: recipe.gate_images]]
     on_task: list[np.ndarray] = []
     on_samples: list[np.ndarray] = []
     for component in mixture.components:
-        samples = inference.sample(component, len(pixels), rng, sampling)
+        samples = inference.sample(component, len(pixels), rng, recipe.sampling)
         for losses, images in ((on_task, pixels), (on_samples, samples)):
             noise = draw_noise(mixture.network, len(images), rng)
             losses.append(inference.losses(component, images, noise))

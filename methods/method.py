@@ -53,6 +53,10 @@ class Method(ABC):
     def typical_steps(self, images: int) -> float:
         """A guess at the updates in a stage of that size, for the estimate of time left."""
 
+    @property
+    def may_grow(self) -> bool:
+        return len(self.mixture.components) != self.recipe.max_components
+
     def rng(self, *purpose: str | int) -> np.random.Generator:
         return generator(self.recipe.seed, self.stage, *purpose)
 

@@ -15,3 +15,13 @@ class Recipe:
     batch_size: int = setting(64, "Images in a training step.", at_least=1)
     learning_rate: float = setting(2e-4, "Adam's rate.", above=0)
     beta_1: float = setting(0.5, "Adam's first decay rate.", at_least=0, below=1)
+    sampling: str = setting(
+        "uniform",
+        "Where z comes from for the gate, replay and the student: the Uniform(-1, 1) of the "
+        "authors' scripts, or the Gaussian prior.",
+        choices=("uniform", "gaussian"),
+    )
+    gate_images: int = setting(960, "LIMix: images that the gate looks at.", at_least=2)
+    max_components: int | None = setting(
+        None, "At this many components, a method that chooses when to grow stops.", at_least=1
+    )

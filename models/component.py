@@ -88,7 +88,10 @@ class Component(keras.layers.Layer):
         codes = _codes(posterior, noise)
         draws, count, latent = codes.shape
         outputs = self._decoder_outputs(ops.reshape(codes, (-1, latent)), learning)
-        outputs, targets = ops.reshape(outputs, (draws, count, -1)), ops.reshape(images, (count, -1))
+        outputs, targets = (
+            ops.reshape(outputs, (draws, count, -1)),
+            ops.reshape(images, (count, -1)),
+        )
         if self.network.likelihood == "bernoulli":
             misfit = ops.sum(ops.softplus(outputs) - targets * outputs, axis=-1)
         else:

@@ -32,8 +32,7 @@ class Limix(TaskMethod):
 
         decision = self.gate(pixels)
         nearest = components[decision.nearest]
-        full = len(components) == self.recipe.max_components
-        grows = decision.choice == len(components) and not full
+        grows = decision.choice == len(components) and self.may_grow
         if grows:
             mixture.grow(nearest, self.shared, copied=self.own if self.recipe.copy_heads else ())
         else:
@@ -46,9 +45,8 @@ class Limix(TaskMethod):
         return record
 
     def gate(self, pixels: np.ndarray) -> Decision:
-        recipe, rng = self.recipe, self.rng("gate")
-        group = pixels[rng.permutation(len(pixels))[: recipe.gate_images]]
-        losses = gate_losses(self.inference, self.mixture, group, rng, recipe.sampling)
+        recipe = self.recipe
+        losses = gate_losses(self.inference, self.mixture, pixels, self.rng("gate"), recipe)
         if recipe.gate == "dirichlet":
             return dirichlet_gate(*losses, recipe.threshold, recipe.concentration)
         return threshold_gate(*losses, recipe.threshold)
@@ -68,7 +66,7 @@ class Limix(TaskMethod):
                 losses.append(descend(learners["student"], student, self.own, mixed, fold(key, 3)))
             return losses
 
-        if snapshot := self.mixture.companions.get("snapshot"):
+        if (snapshot := self.mixture.companions.get("snapshot")) is not None:
             rng, sampling = self.rng("replay"), self.recipe.sampling
             replay = generate_replay(self.inference, snapshot, len(pixels), rng, sampling)
             pixels = np.concatenate([pixels, replay])

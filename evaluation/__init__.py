@@ -1,0 +1,1 @@
+"""Scores, curves, figures and the report. Nothing here changes a model."""

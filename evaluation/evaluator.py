@@ -1,0 +1,124 @@
+"""The one evaluator: sends each image to a component, and scores what it makes of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from scipy.special import logsumexp
+
+from data.randomness import generator
+from evaluation.image_scores import image_scores
+from models.component import Component
+from models.inference import Inference, as_floats, draw_noise, observe
+from models.mixture import Mixture
+
+Scores = dict[str, np.ndarray]
+"""Each score's value for each image."""
+
+_IMAGES_AT_ONCE = 1024
+
+
+class Evaluator:
+    """Scores one set of images. Its random numbers depend only on the seed and on `name`."""
+
+    def __init__(
+        self,
+        mixture: Mixture,
+        inference: Inference,
+        pixels: np.ndarray,
+        name: str | int,
+        limit: int | None = None,
+    ) -> None:
+        """With a `limit`, it takes that many images, spread evenly through the set."""
+        if limit is not None and limit < len(pixels):
+            pixels = pixels[np.arange(limit) * len(pixels) // limit]
+        self.mixture = mixture
+        self.network = mixture.network
+        self.inference = inference
+        self._name = name
+        self.pixels = observe(self.network, pixels, self._rng("binarise"))
+
+    def _rng(self, *purpose: str | int) -> np.random.Generator:
+        return generator(self.mixture.seed, "evaluate", self._name, *purpose)
+
+    def _noise(self, purpose: str) -> np.ndarray:
+        return draw_noise(self.network, len(self.pixels), self._rng(purpose))
+
+    def losses(self, components: Sequence[Component] | None = None) -> np.ndarray:
+        """Negative ELBOs, shaped (images, components)."""
+        noise = self._noise("route")
+        components = components or self.mixture.components
+        return np.column_stack(
+            [_in_blocks(self.inference.losses, each, self.pixels, noise) for each in components]
+        )
+
+    def elbo(self) -> np.ndarray:
+        """Each image's, under its best component."""
+        return -self.losses().min(axis=1).astype(np.float64)
+
+    def routes(self) -> tuple[np.ndarray, int]:
+        """The best component for each image, and the best for all of them together."""
+        if len(self.mixture.components) == 1:
+            return np.zeros(len(self.pixels), int), 0
+        losses = self.losses()
+        return losses.argmin(axis=1), int(losses.mean(axis=0).argmin())
+
+    def reconstructions(self, component: Component, rows: np.ndarray) -> np.ndarray:
+        noise = self._noise("reconstruct")[rows]
+        return self.inference.reconstruct(component, self.pixels[rows], noise)
+
+    def reconstruction_scores(self, component: Component, rows: np.ndarray | None = None) -> Scores:
+        rows = np.arange(len(self.pixels)) if rows is None else rows
+        return joined(
+            [
+                image_scores(
+                    as_floats(self.network, self.pixels[block]),
+                    self.reconstructions(component, block),
+                    self.network.pixel_range,
+                )
+                for block in _blocks(rows)
+            ]
+        )
+
+    def routed(
+        self, routes: np.ndarray, score: Callable[[Component, np.ndarray], Scores]
+    ) -> Scores:
+        """`score` of each image under its own component, in the images' order."""
+        shares = {number: np.flatnonzero(routes == number) for number in np.unique(routes).tolist()}
+        scores = joined([score(self.mixture.components[k], rows) for k, rows in shares.items()])
+        order = np.argsort(np.concatenate(list(shares.values())))
+        return {name: values[order] for name, values in scores.items()}
+
+    def likelihood_scores(self, draws: int, weights: np.ndarray) -> Scores:
+        """As published, from the best component with fresh draws; and of the proper mixture."""
+        rng, components = self._rng("likelihood"), self.mixture.components
+
+        def estimate(component: Component, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+            return self.inference.log_likelihoods(component, self.pixels[rows], draws, rng)
+
+        bounds = np.column_stack([estimate(component) for component in components])
+        best = {"log_likelihood": bounds[:, 0]}
+        if len(components) > 1:
+            # The largest of several noisy estimates would be biased upwards.
+            routes = bounds.argmax(axis=1)
+            best = self.routed(routes, lambda *share: {"log_likelihood": estimate(*share)})
+        return {**best, "log_likelihood_mixture": logsumexp(bounds, axis=1, b=weights)}
+
+
+def joined(parts: Sequence[Scores]) -> Scores:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
+    return {name: float(np.mean(values)) for name, values in scores.items()}
+
+
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(_IMAGES_AT_ONCE, len(rows), _IMAGES_AT_ONCE))
+
+
+def _in_blocks(
+    function: Callable[..., np.ndarray], component: Component, *arrays: np.ndarray
+) -> np.ndarray:
+    """Keeps a large set from being held as floats all at once."""
+    blocks = zip(*map(_blocks, arrays), strict=True)
+    return np.concatenate([function(component, *block) for block in blocks])

@@ -1,0 +1,56 @@
+"""How close each reconstruction is to its image: as the papers measure it, and as others do."""
+
+import numpy as np
+from scipy.linalg import convolution_matrix
+from scipy.signal.windows import gaussian
+
+_UNIFORM_WINDOW = np.ones(7)
+_GAUSSIAN_WINDOW = gaussian(11, std=1.5)
+
+
+def image_scores(
+    images: np.ndarray, reconstructions: np.ndarray, pixel_range: tuple[float, float]
+) -> dict[str, np.ndarray]:
+    """Every score of every image. Both are floats in `pixel_range`, shaped (n, side, side, C)."""
+    low, high = pixel_range
+    span = high - low
+    first, second = (
+        each.astype(np.float64).transpose(0, 3, 1, 2) for each in (images, reconstructions)
+    )
+    errors = np.square(first - second).reshape(len(images), -1)
+    own_range = np.ptp(first, axis=(1, 2, 3))
+    return {
+        "mse": errors.sum(axis=1),
+        "ssim": _ssim(first, second, _UNIFORM_WINDOW, span=2, correction=49 / 48),
+        "psnr": _psnr(errors, np.where(own_range > 0, own_range, span)),
+        "mse_per_pixel": errors.mean(axis=1) / span**2,
+        "ssim_standard": _ssim((first - low) / span, (second - low) / span, _GAUSSIAN_WINDOW),
+        "psnr_standard": _psnr(errors, span),
+    }
+
+
+def _psnr(errors: np.ndarray, span: np.ndarray | float) -> np.ndarray:
+    # The floor gives a perfect copy 100 dB, where infinity would spoil every mean.
+    return -10 * np.log10((errors.mean(axis=1) / span**2).clip(min=1e-10))
+
+
+def _ssim(
+    first: np.ndarray,
+    second: np.ndarray,
+    window: np.ndarray,
+    span: float = 1,
+    correction: float = 1,
+) -> np.ndarray:
+    """Wang et al. (2004), as in scikit-image, for a whole batch shaped (n, C, side, side)."""
+    slide = convolution_matrix(window / window.sum(), first.shape[-1], "valid")
+
+    def local_mean(planes: np.ndarray) -> np.ndarray:
+        return slide @ planes @ slide.T
+
+    first_mean, second_mean = local_mean(first), local_mean(second)
+    product, squares = first_mean * second_mean, first_mean**2 + second_mean**2
+    covariance = correction * (local_mean(first * second) - product)
+    variances = correction * (local_mean(first**2 + second**2) - squares)
+    c1, c2 = (0.01 * span) ** 2, (0.03 * span) ** 2
+    similarity = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
+    return similarity.mean(axis=(1, 2, 3))

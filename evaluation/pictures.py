@@ -1,0 +1,61 @@
+"""The figures that show images: reconstructions, samples, interpolations and the memory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from data.randomness import generator
+from evaluation.evaluator import Evaluator
+from evaluation.figures import COLUMNS, sheet
+from models.inference import Inference, as_pixels
+from models.mixture import Mixture
+
+Shown = Sequence[tuple[str, Evaluator, np.ndarray]]
+"""For each task: its name, an evaluator of a few test images, and each image's component."""
+
+
+def reconstructions(shown: Shown) -> Figure:
+    rows = []
+    for name, evaluator, routes in shown:
+        network, student = evaluator.network, evaluator.mixture.companions.get("student")
+        everything, components = np.arange(len(routes)), evaluator.mixture.components
+        by_each = np.stack([evaluator.reconstructions(each, everything) for each in components])
+        rows.append((name, evaluator.pixels))
+        rows.append(("model", as_pixels(network, by_each[routes, everything])))
+        if student is not None:
+            rows.append(
+                ("student", as_pixels(network, evaluator.reconstructions(student, everything)))
+            )
+    return sheet(rows)
+
+
+def interpolations(shown: Shown) -> Figure:
+    """From one test image's code to another's, with the two images at the ends."""
+    rows = []
+    for name, evaluator, routes in shown:
+        component = evaluator.mixture.components[np.bincount(routes).argmax()]
+        ends = evaluator.pixels[[0, -1]]
+        start, end = evaluator.inference.encode(component, ends)
+        path = evaluator.inference.decode(component, np.linspace(start, end, COLUMNS - 2))
+        rows.append((name, np.stack([ends[0], *as_pixels(evaluator.network, path), ends[1]])))
+    return sheet(rows)
+
+
+def samples(mixture: Mixture, inference: Inference, sampling: str) -> Figure:
+    models = {f"component {number}": each for number, each in enumerate(mixture.components)}
+    if "student" in mixture.companions:
+        models["student"] = mixture.companions["student"]
+    rows = []
+    for name, component in models.items():
+        images = inference.sample(component, COLUMNS, generator(mixture.seed, name), sampling)
+        rows.append((name, as_pixels(mixture.network, images)))
+    return sheet(rows)
+
+
+def memory(pixels: np.ndarray) -> Figure:
+    """Fig. 6: images spread evenly through the memory, in the order in which they are stored."""
+    count = min(len(pixels), 8 * COLUMNS)
+    places = np.arange(count) * len(pixels) // count
+    lines = np.split(places, range(COLUMNS, count, COLUMNS))
+    return sheet([(f"from {line[0]}", pixels[line]) for line in lines])

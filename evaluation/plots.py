@@ -1,0 +1,85 @@
+"""The figures that plot a run's log."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from evaluation.figures import canvas, shortened
+from evaluation.observer import events
+from evaluation.on_streams import batch_elbos, gaps
+from methods.method import Record
+
+_GUIDE = {"color": "0.7", "linewidth": 0.8, "zorder": 0}
+
+
+def learning_curves(history: list[Record], names: Sequence[str], epochs: int) -> Figure:
+    figure, axes = canvas("epoch", "negative ELBO on test images")
+    records, legend = events(history, "test_loss"), []
+    has_student = any("student" in record for record in records)
+    for task, name in enumerate(names):
+        since = [record for record in records if record["stage"] >= task]
+        times = [record["stage"] * epochs + record["epoch"] for record in since]
+        (line,) = axes.plot(times, [each["teacher"][task] for each in since], ".-", markersize=3)
+        if has_student:
+            losses = [each["student"][task] for each in since]
+            axes.plot(times, losses, ":", color=line.get_color())
+        legend.append((line, shortened(name)))
+        if task:
+            axes.axvline(task * epochs + 0.5, **_GUIDE)
+    if has_student:
+        legend.append((Line2D([], [], color="0.3", linestyle=":"), "the student"))
+    figure.legend(*zip(*legend, strict=True), loc="outside right upper")
+    return figure
+
+
+def gate(history: list[Record], names: Sequence[str], threshold: float) -> Figure:
+    figure, axes = canvas("", "distance K")
+    records = events(history, "gate")
+    for component in range(len(records[-1]["distances"])):
+        points = [
+            (place, record["distances"][component])
+            for place, record in enumerate(records)
+            if component < len(record["distances"])
+        ]
+        axes.plot(*zip(*points, strict=True), "o", label=f"component {component}")
+    axes.axhline(threshold, color="0.3", linestyle="--", label=f"V = {threshold:g}")
+    labels = [
+        f"{shortened(names[record['stage']])}\n{'new' if record['grew'] else 'reused'}"
+        for record in records
+    ]
+    axes.set_xticks(range(len(records)), labels, fontsize=8)
+    axes.set(xlim=(-0.5, len(records) - 0.5), ylim=(0, None))
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def along_stream(history: list[Record], curves: dict[str, str], y_label: str) -> Figure:
+    """`curves` gives a label for each key of the log's `curve` records."""
+    figure, axes = canvas("arriving batch", y_label)
+    for key, label in curves.items():
+        records = [record for record in events(history, "curve") if key in record]
+        if records:
+            batches = [record["stage"] + 1 for record in records]
+            axes.plot(batches, [record[key] for record in records], ".-", label=label)
+    _finish_stream(figure, axes, history)
+    return figure
+
+
+def transfer(history: list[Record], reference: list[Record]) -> Figure:
+    figure, axes = canvas("arriving batch", "distance from the reference's ELBO")
+    ideal = batch_elbos(reference, "after_batch")
+    for event, label in (("before_batch", "forward"), ("after_batch", "backward")):
+        distances = gaps(batch_elbos(history, event), ideal)
+        batches = [stage + 1 for stage in distances]
+        axes.plot(batches, list(distances.values()), linewidth=0.8, label=label)
+    _finish_stream(figure, axes, history)
+    return figure
+
+
+def _finish_stream(figure: Figure, axes: Axes, history: list[Record]) -> None:
+    expansions = [record["stage"] + 1 for record in history if record.get("grew")]
+    for number, batch in enumerate(expansions):
+        axes.axvline(batch, **_GUIDE, label=None if number else "new component")
+    figure.legend(loc="outside right upper")

@@ -1,0 +1,70 @@
+"""A run's `metrics.json` as tables, for the terminal and for the report."""
+
+from dataclasses import dataclass
+from typing import Any
+
+_DECIMALS = {"ssim": 3, "ssim_standard": 3, "mse_per_pixel": 4}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+    def as_text(self) -> str:
+        lines = [self.header, *self.rows]
+        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+        aligned = [
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+            for name, *cells in lines
+        ]
+        return "\n".join([self.title, *aligned])
+
+
+def facts(metrics: dict[str, Any]) -> dict[str, str]:
+    found = {"components": str(metrics["components"])}
+    if "assignments" in metrics:
+        found["assignments"] = str(metrics["assignments"])
+    for group in ("parameters", "memory"):
+        for name, count in metrics.get(group, {}).items():
+            found[f"{group}, {name.replace('_', '-')}"] = f"{count:,}"
+    training = f"{metrics['updates']:,} updates in {metrics['train_seconds']:,.0f} s"
+    return {**found, "training": training}
+
+
+def tables(metrics: dict[str, Any]) -> list[Table]:
+    found = [_scores("Scores", metrics)]
+    if "per_task_routing" in metrics and metrics["components"] > 1:
+        found.append(
+            _scores("With each task sent whole to one component", metrics["per_task_routing"])
+        )
+    if "student" in metrics:
+        found.append(_scores("The student", metrics["student"]))
+    if "forgetting" in metrics:
+        names = [task["name"] for task in metrics["tasks"]]
+        rows = [
+            [name, *(f"{error:.2f}" for error in errors), *[""] * (len(names) - len(errors))]
+            for name, errors in zip(names, metrics["forgetting"]["mse"], strict=False)
+        ]
+        found.append(Table("Forgetting: each task's mse", ["after", *names], rows))
+    if "transfer" in metrics:
+        rows = [[name, f"{value:.2f}"] for name, value in metrics["transfer"].items()]
+        found.append(Table("Transfer", ["", "nats"], rows))
+    return found
+
+
+def as_text(title: str, metrics: dict[str, Any]) -> str:
+    lines = [title, *(f"  {name}: {value}" for name, value in facts(metrics).items())]
+    return "\n\n".join(["\n".join(lines), *(table.as_text() for table in tables(metrics))])
+
+
+def _scores(title: str, summary: dict[str, Any]) -> Table:
+    names = list(summary["overall"])
+    images = sum(task["images"] for task in summary["tasks"])
+    overall = {"name": "overall", "images": images, **summary["overall"]}
+    rows = [
+        [row["name"], str(row["images"]), *(f"{row[n]:.{_DECIMALS.get(n, 2)}f}" for n in names)]
+        for row in [*summary["tasks"], overall]
+    ]
+    return Table(title, ["", "images", *names], rows)

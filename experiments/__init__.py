@@ -1,0 +1,1 @@
+"""Settings, named experiments and the run folder. Wires the other packages together."""

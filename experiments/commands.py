@@ -1,0 +1,68 @@
+"""What the scripts do: read flags, start the backend, and end any failure in one message."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from data.errors import InputError
+from experiments import flags, startup
+from experiments.settings import Places, Settings
+from methods.recipe import setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Training:
+    run_dir: Path | None = setting(
+        None, "The run's folder. Without it, one in runs/ is named after the settings."
+    )
+    dry_run: bool = setting(False, "Print the resolved settings as JSON, and stop.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Evaluation:
+    report: Path | None = setting(None, "Also write one page with all the runs to this file.")
+
+
+def train(usage: str, settings_type: type[Settings]) -> None:
+    with _one_message():
+        (chosen, places, given), words = flags.parse(usage, settings_type, Places, _Training)
+        if words:
+            raise InputError(f"unexpected argument '{words[0]}'; flags look like --name=value")
+        settings, options = settings_type.resolve(**chosen), _Training(**given)
+        device = startup.start(settings.deterministic)
+        from experiments import run
+
+        if options.dry_run:
+            print(json.dumps(run.describe(settings), indent=2))
+            return
+        startup.announce(device)
+        for warning in settings.warnings():
+            startup.warn(warning)
+        run.train(settings, Places(**places), options.run_dir, device)
+
+
+def evaluate(usage: str) -> None:
+    with _one_message():
+        (places, given), words = flags.parse(usage, Places, _Evaluation)
+        if not words:
+            raise InputError("name at least one run folder")
+        startup.announce(startup.start())
+        from experiments import run
+
+        run.evaluate(list(map(Path, words)), Places(**places), _Evaluation(**given).report)
+
+
+@contextmanager
+def _one_message() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except FloatingPointError as error:
+        sys.exit(f"error: {error}. The last good checkpoint is kept; try a lower --learning_rate")
+    except KeyboardInterrupt as interrupt:
+        print(f"interrupted{''.join(f': {note}' for note in interrupt.args)}", file=sys.stderr)
+        sys.exit(130)

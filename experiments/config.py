@@ -1,0 +1,83 @@
+"""What `config.json` holds, and the checks that a folder belongs to a command and its data."""
+
+import json
+import platform
+from dataclasses import asdict
+from importlib import import_module
+from typing import Any
+
+from data.errors import InputError
+from data.tasks import Images
+from experiments.job import Job
+from experiments.run_folder import RunFolder
+from experiments.settings import Settings
+from experiments.startup import Device
+from experiments.stream_job import StreamJob
+from experiments.unsupervised_job import UnsupervisedJob
+
+JOBS: dict[str, type[Job]] = {job.settings_type.kind: job for job in (UnsupervisedJob, StreamJob)}
+
+
+def configuration(job: Job, device: Device) -> dict[str, Any]:
+    packages = (device.backend, "keras", "tensorflow_probability", "numpy")
+    versions = {name: import_module(name).__version__ for name in packages}
+    return {
+        "kind": job.settings.kind,
+        "settings": as_json(job.settings),
+        "backend": device.backend,
+        "device": device.name,
+        "versions": {"python": platform.python_version(), **versions},
+        "sources": _sources(job),
+    }
+
+
+def as_json(settings: Settings) -> dict[str, Any]:
+    return json.loads(json.dumps(asdict(settings), sort_keys=True))
+
+
+def stored_settings(folder: RunFolder) -> Settings:
+    """A setting that is newer than the folder takes its default."""
+    config = folder.read_config()
+    try:
+        values = {k: tuple(v) if isinstance(v, list) else v for k, v in config["settings"].items()}
+        return JOBS[config["kind"]].settings_type(**values)
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f"{folder.config} is damaged, or from a later release ({error})"
+        ) from error
+
+
+def check_settings(folder: RunFolder, settings: Settings) -> None:
+    stored = stored_settings(folder)
+    if stored.kind != settings.kind:
+        raise InputError(f"{folder.path} holds a run of another script: {stored.title}")
+    old, new = as_json(stored), as_json(settings)
+    if differences := [f"{k} was {old[k]}, now {new[k]}" for k in new if old[k] != new[k]]:
+        raise InputError(
+            f"{folder.path} holds a run with other settings: {'; '.join(differences)}. "
+            "Repeat its command, or choose another --run_dir"
+        )
+
+
+def check_sources(folder: RunFolder, job: Job) -> None:
+    stored = folder.read_config()["sources"]
+    for name, source in _sources(job).items():
+        for part in ("train", "test"):
+            if source[part]["sha256"] != stored[name][part]["sha256"]:
+                raise InputError(
+                    f"the {part} images of {name} are not those that {folder.path} used"
+                )
+
+
+def _sources(job: Job) -> dict[str, Any]:
+    def entry(images: Images) -> dict[str, Any]:
+        return {
+            "images": len(images.pixels),
+            "available": images.available,
+            "sha256": images.sha256,
+        }
+
+    return {
+        task.source: {"kind": task.kind, "train": entry(task.train), "test": entry(task.test)}
+        for task in job.tasks
+    }

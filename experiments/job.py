@@ -1,0 +1,75 @@
+"""What differs between kinds of run: the network, the data, the methods and the scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from data.tasks import Selection, Task, load_tasks
+from evaluation.observer import Observer
+from experiments.settings import Places, Settings, unknown
+from methods.method import Method, Record
+from models.inference import Inference
+from models.mixture import Mixture
+from models.networks import Network
+
+Evaluation = tuple[dict[str, Any], dict[str, Figure]]
+"""Entries for `metrics.json`, and figures by name."""
+
+
+class Job(ABC):
+    settings_type: ClassVar[type[Settings]]
+    methods: ClassVar[Mapping[str, type[Method]]]
+    unit: ClassVar[str]
+    """What a stage is: `task` or `batch`."""
+
+    tasks: list[Task]
+    stages: Sequence[np.ndarray]
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.method not in self.methods:
+            raise unknown("method", settings.method, self.methods)
+        self.settings = settings
+
+    @property
+    @abstractmethod
+    def network(self) -> Network: ...
+
+    def method(self, mixture: Mixture | None = None) -> Method:
+        mixture = Mixture(self.network, self.settings.seed) if mixture is None else mixture
+        return self.methods[self.settings.method](self.settings, mixture, Inference())
+
+    def load(self, places: Places) -> None:
+        settings = self.settings
+        selection = Selection(
+            settings.image_size,
+            self.network.image_shape[2],
+            settings.seed,
+            settings.train_images,
+            settings.test_images,
+            settings.validation,
+            self.subsets,
+        )
+        self.tasks = load_tasks(settings.sources, selection, places.data_dir, places.download)
+        self.stages = self.arrange()
+
+    @property
+    def subsets(self) -> Mapping[str, tuple[int, int]]:
+        return {}
+
+    @abstractmethod
+    def arrange(self) -> Sequence[np.ndarray]:
+        """The images of each stage."""
+
+    @abstractmethod
+    def observer(self, method: Any) -> Observer: ...
+
+    def reference(self) -> Settings | None:
+        """A second run, kept in this one's folder, that evaluation compares with."""
+        return None
+
+    @abstractmethod
+    def evaluate(self, method: Any, history: list[Record], reference: list[Record]) -> Evaluation:
+        """`reference` is that run's history, or empty."""

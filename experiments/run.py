@@ -1,0 +1,148 @@
+"""A run from start to end: check, load, train or resume, evaluate."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from data.errors import InputError
+from evaluation import figures, report, tables
+from experiments import checkpoint, config
+from experiments.job import Job
+from experiments.log import logging_to
+from experiments.progress_bar import ProgressBar
+from experiments.run_folder import RunFolder, write_json, write_text
+from experiments.settings import Places, Settings
+from experiments.startup import Device
+from experiments.training import Progress, Trainer
+from methods.method import Method
+from models.component import count_parameters
+from models.mixture import Mixture
+
+_REFERENCE = "reference"
+
+
+def describe(settings: Settings) -> dict[str, Any]:
+    """What `--dry_run` prints. It reads no data."""
+    component = Mixture(config.JOBS[settings.kind](settings).network).grow()
+    parameters = {"one_component": count_parameters([component])}
+    return {**config.as_json(settings), "sources": settings.sources, "parameters": parameters}
+
+
+def train(settings: Settings, places: Places, run_dir: Path | None, device: Device) -> None:
+    job = config.JOBS[settings.kind](settings)
+    folder = RunFolder(run_dir or _default_run_dir(settings))
+    if folder.config.exists():
+        config.check_settings(folder, settings)
+    job.load(places)
+    print(f"Run folder: {folder.path}", flush=True)
+    with folder.locked():
+        method, progress = _learn(job, folder, device)
+        if reference := job.reference():
+            print("Training the reference for --transfer", flush=True)
+            second = type(job)(reference)
+            second.load(places)
+            _learn(second, RunFolder(folder.path / _REFERENCE), device)
+        _score(job, folder, method, progress)
+
+
+def evaluate(run_dirs: Sequence[Path], places: Places, page: Path | None) -> None:
+    folders = [RunFolder(path) for path in run_dirs]
+    all_settings = [config.stored_settings(folder) for folder in folders]
+    sections = []
+    for folder, settings in zip(folders, all_settings, strict=True):
+        job = config.JOBS[settings.kind](settings)
+        job.load(places)
+        config.check_sources(folder, job)
+        with folder.locked():
+            sections.append(_score(job, folder, *_finished(job, folder)))
+    if page is not None:
+        write_text(page, report.render(sections))
+        print(f"Report of all runs: {page}")
+
+
+def _learn(job: Job, folder: RunFolder, device: Device) -> tuple[Method, Progress]:
+    if folder.config.exists():
+        config.check_settings(folder, job.settings)
+        config.check_sources(folder, job)
+    else:
+        folder.refuse_other_files()
+        write_json(folder.config, config.configuration(job, device))
+    method, progress = _restore(job, folder)
+    if method.stage == len(job.stages):
+        return method, progress
+    if (backend := folder.read_config()["backend"]) != device.backend:
+        raise InputError(f"{folder.path} began on {backend}; resume with KERAS_BACKEND={backend}")
+    if progress.updates:
+        print(f"Resuming after {progress.updates:,} updates", flush=True)
+    slow = job.settings.scale == "paper" and not device.is_gpu
+    if slow:
+        print("The paper's scale is meant for a GPU; try --scale=small.", flush=True)
+
+    def save() -> None:
+        state = {"method": method.get_state(), "progress": vars(progress)}
+        checkpoint.save(folder.checkpoint, method.mixture, **state)
+
+    bar = ProgressBar(list(map(len, job.stages)), job.unit, progress.updates, advise_small=slow)
+    with logging_to(folder, progress.history) as write, closing(bar):
+        observer, by_epoch = job.observer(method), job.unit == "task"
+        Trainer(method, job.stages, observer, progress, bar, save, write, by_epoch).run()
+    return method, progress
+
+
+def _restore(job: Job, folder: RunFolder) -> tuple[Method, Progress]:
+    if not folder.checkpoint.exists():
+        if folder.metrics.exists():
+            raise InputError(f"{folder.path} has results, but {folder.checkpoint} is gone")
+        return job.method(), Progress()
+    mixture, state = checkpoint.load(folder.checkpoint)
+    method = job.method(mixture)
+    method.set_state(state["method"])
+    return method, Progress(**state["progress"])
+
+
+def _finished(job: Job, folder: RunFolder) -> tuple[Method, Progress]:
+    method, progress = _restore(job, folder)
+    if method.stage < len(job.stages):
+        raise InputError(
+            f"{folder.path} has learned {job.unit} {method.stage} of {len(job.stages)}; "
+            "repeat its training command to finish it"
+        )
+    return method, progress
+
+
+def _score(job: Job, folder: RunFolder, method: Method, progress: Progress) -> report.Section:
+    print("Evaluating", flush=True)
+    reference = []
+    if settings := job.reference():
+        second = type(job)(settings)
+        second.stages = job.stages
+        reference = _finished(second, RunFolder(folder.path / _REFERENCE))[1].history
+    scores, drawn = job.evaluate(method, progress.history, reference)
+    mixture = method.mixture
+    parameters = {"model": count_parameters(mixture.components)}
+    if "student" in mixture.companions:
+        parameters["student"] = count_parameters([mixture.companions["student"]])
+    metrics = {
+        "components": len(mixture.components),
+        "parameters": parameters,
+        "updates": progress.updates,
+        "train_seconds": round(progress.seconds, 1),
+        **scores,
+    }
+    write_json(folder.metrics, metrics)
+    figures.save(drawn, folder.figures)
+    section = report.Section(job.settings.title, folder.read_config(), metrics, folder.figures)
+    write_text(folder.report, report.render([section]))
+    print(f"\n{tables.as_text(section.title, metrics)}\n\nReport: {folder.report}", flush=True)
+    return section
+
+
+def _default_run_dir(settings: Settings) -> Path:
+    """The same command finds the same folder, and any other setting gets its own."""
+    digest = hashlib.sha256(json.dumps(config.as_json(settings)).encode()).hexdigest()[:6]
+    name = re.sub(r"\W+", "-", settings.experiment)[-40:].strip("-")
+    return Path("runs", f"{name}-{settings.method}-{settings.scale}-seed{settings.seed}-{digest}")

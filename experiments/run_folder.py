@@ -1,0 +1,90 @@
+"""A run's files, apart from its checkpoint. Every one is replaced whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+
+from data.errors import InputError
+
+FORMAT = 1
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.json"
+        self.metrics = path / "metrics.json"
+        self.log = path / "log.jsonl"
+        self.checkpoint = path / "checkpoint" / "state.npz"
+        self.figures = path / "figures"
+        self.events = path / "tensorboard"
+        self.report = path / "report.html"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"another process is using {self.path}") from None
+        with lock:
+            yield
+
+    def read_config(self) -> dict[str, Any]:
+        if not self.config.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no {self.config.name}")
+        try:
+            config = json.loads(self.config.read_bytes())
+            version = config["format"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.config} is not a run's configuration ({error!r})") from error
+        if version != FORMAT:
+            raise InputError(f"{self.config} has format {version}; this release reads {FORMAT}")
+        return config
+
+    def refuse_other_files(self) -> None:
+        """A new run must not overwrite anything that it did not write."""
+        ours = (
+            self.metrics,
+            self.log,
+            self.checkpoint.parent,
+            self.figures,
+            self.events,
+            self.report,
+        )
+        if taken := [path.name for path in ours if path.exists()]:
+            raise InputError(
+                f"{self.path} has {', '.join(taken)} but no {self.config.name}; "
+                "choose another --run_dir"
+            )
+
+    def clear_events(self) -> None:
+        for path in self.events.glob("events.out.tfevents.*"):
+            path.unlink()
+
+
+def write_json(path: Path, contents: dict[str, Any]) -> None:
+    write_text(path, json.dumps({"format": FORMAT, **contents}, indent=2, allow_nan=False) + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{path.name}.partial")
+    try:
+        with unfinished.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)

@@ -1,0 +1,93 @@
+"""The settings that every run has. This module loads no backend, so that `--help` is quick."""
+
+import math
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from data.errors import InputError
+from methods.recipe import Recipe, setting
+
+Values = Mapping[str, Any]
+
+_LIMITS = {"at_least": operator.ge, "above": operator.gt, "below": operator.lt}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Recipe):
+    """Everything that decides a run's result. `config.json` holds it."""
+
+    kind: ClassVar[str]
+
+    method: str
+    scale: str = setting(
+        "paper",
+        "paper: the published recipe, for a GPU. small: minutes on a laptop. tiny: for tests.",
+        choices=("paper", "small", "tiny"),
+    )
+    image_size: int = setting(32, "The side to which images are resized.", at_least=11)
+    train_images: int | None = setting(None, "The most training images a source.", at_least=1)
+    test_images: int | None = setting(None, "The most test images a source.", at_least=1)
+    validation: bool = setting(
+        False, "Score on held-out training images, to choose settings without the test set."
+    )
+    curve_images: int = setting(512, "Images behind each point of a curve.", at_least=1)
+    deterministic: bool = setting(False, "Make a GPU repeat its results exactly, more slowly.")
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, rules = getattr(self, field.name), field.metadata
+            if isinstance(value, float) and not math.isfinite(value):
+                raise InputError(f"--{field.name} must be a finite number, not {value}")
+            if "choices" in rules and value not in rules["choices"]:
+                raise unknown(field.name, value, rules["choices"])
+            for name, holds in _LIMITS.items():
+                if name in rules and value is not None and not holds(value, rules[name]):
+                    limit = f"{name.replace('_', ' ')} {rules[name]}"
+                    raise InputError(f"--{field.name} must be {limit}, not {value}")
+
+    @classmethod
+    def resolve(cls, **chosen: Any) -> Self:
+        """The settings of a command: what was chosen, over the presets that it implies."""
+        values: dict[str, Any] = {}
+        for preset in cls(**chosen).presets():
+            values.update(preset)
+        return cls(**{**values, **chosen})
+
+    def presets(self) -> list[Values]:
+        """What this experiment, method and scale change. A later one beats an earlier one."""
+        raise NotImplementedError
+
+    @property
+    def experiment(self) -> str:
+        """A named experiment, or a list of sources."""
+        raise NotImplementedError
+
+    @property
+    def sources(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def title(self) -> str:
+        return f"{self.method} on {self.experiment} ({self.scale} scale, seed {self.seed})"
+
+    def warnings(self) -> list[str]:
+        return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Places:
+    """Where files are. A run does not store these, so it can move."""
+
+    data_dir: Path = setting(Path("datasets"), "Where named sources are looked for.")
+    download: bool = setting(False, "Let TensorFlow Datasets download missing sources.")
+
+
+def unknown(flag: str, value: str, choices: Any) -> InputError:
+    return InputError(f"unknown --{flag}={value}; choose from {', '.join(choices)}")
+
+
+def listed(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]

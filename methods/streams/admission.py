@@ -1,0 +1,65 @@
+"""Which images of the short-term memory move to the long-term one.
+
+A rule takes both memories' posterior means, shaped (components, images, latent), and returns
+the rows of the candidates that it admits, best first. Add your own to `RULES`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from methods.streams.recipe import StreamRecipe
+
+Rule = Callable[[np.ndarray, np.ndarray, StreamRecipe], np.ndarray]
+
+
+def kernel(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
+    """The authors' scripts: exp(−‖a − b‖ / (√2 α))."""
+    similarities = _kernel(np.hstack(candidates), np.hstack(kept), recipe.kernel_width)
+    return _above(similarities, recipe.admission_threshold)
+
+
+def squared_kernel(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
+    """Eq. 16: exp(−‖a − b‖² / (2α²))."""
+    squares = cdist(np.hstack(candidates), np.hstack(kept), "sqeuclidean")
+    return _above(np.exp(-squares / (2 * recipe.kernel_width**2)), recipe.admission_threshold)
+
+
+def dot_product(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
+    """Eq. 17 as printed: exp(−(a · b)² / (2α²)), which favours orthogonal features."""
+    squares = (np.hstack(candidates) @ np.hstack(kept).T) ** 2
+    return _above(np.exp(-squares / (2 * recipe.kernel_width**2)), recipe.admission_threshold)
+
+
+def mix_kernel(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
+    """§G.2: the mean of one kernel for each component."""
+    kernels = [_kernel(a, b, recipe.kernel_width) for a, b in zip(candidates, kept, strict=True)]
+    return _above(np.mean(kernels, axis=0), recipe.admission_threshold)
+
+
+def cosine(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
+    """Eq. 63–64: a mean cosine below 0."""
+    return _above(cdist(np.hstack(candidates), np.hstack(kept), "cosine") - 1, 0)
+
+
+def farthest(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
+    """§H.3: the one most distant image."""
+    return _above(cdist(np.hstack(candidates), np.hstack(kept)), -np.inf)[:1]
+
+
+RULES: dict[str, Rule] = {
+    rule.__name__: rule
+    for rule in (kernel, squared_kernel, dot_product, mix_kernel, cosine, farthest)
+}
+
+
+def _kernel(candidates: np.ndarray, kept: np.ndarray, width: float) -> np.ndarray:
+    return np.exp(-cdist(candidates, kept) / (np.sqrt(2) * width))
+
+
+def _above(pairs: np.ndarray, threshold: float) -> np.ndarray:
+    """The rows whose mean exceeds the threshold, highest first."""
+    scores = pairs.mean(axis=1)
+    order = np.argsort(-scores, kind="stable")
+    return order[scores[order] > threshold]

@@ -1,0 +1,63 @@
+"""The baselines that train one VAE on a buffer and the arriving batch, then trim the buffer."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from methods.streams.stream_method import StreamMethod
+
+
+class Buffer(StreamMethod):
+    @property
+    def capacity(self) -> int:
+        return self.recipe.long_term_size + self.recipe.batch_size
+
+    def typical_steps(self, images: int) -> float:
+        return self.steps_on(self.capacity)
+
+    def end(self) -> None:
+        self.long_term = self.trim(self.memory, self.recipe.long_term_size)
+        self.forget_short_term()
+
+    @abstractmethod
+    def trim(self, memory: np.ndarray, size: int) -> np.ndarray:
+        """What to keep of the buffer followed by the arriving batch."""
+
+
+class Finetune(Buffer):
+    """No memory."""
+
+    @property
+    def capacity(self) -> int:
+        return self.recipe.batch_size
+
+    def trim(self, memory: np.ndarray, size: int) -> np.ndarray:
+        return memory[:0]
+
+
+class Recent(Buffer):
+    """§H.5: the latest images."""
+
+    def trim(self, memory: np.ndarray, size: int) -> np.ndarray:
+        return memory[-size:]
+
+
+class Random(Buffer):
+    """The paper's "Random": append, then drop at random, so that old images decay."""
+
+    def trim(self, memory: np.ndarray, size: int) -> np.ndarray:
+        return memory[np.sort(self.rng("drop").permutation(len(memory))[:size])]
+
+
+class Reservoir(Buffer):
+    """Vitter's Algorithm R: every image seen so far is equally likely to be kept."""
+
+    saved = (*Buffer.saved, "seen")
+    seen = 0
+
+    def trim(self, memory: np.ndarray, size: int) -> np.ndarray:
+        self.seen += len(self.short_term)
+        kept, overflow = memory[:size], memory[size:]
+        places = self.rng("reservoir").integers(np.arange(self.seen - len(overflow), self.seen) + 1)
+        kept[places[places < size]] = overflow[places < size]
+        return kept

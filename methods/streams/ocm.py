@@ -1,0 +1,78 @@
+"""Online Cooperative Memorization (Ye and Bors, ECCV 2022), with one VAE or a growing mixture."""
+
+import numpy as np
+
+from methods.method import Record
+from methods.streams.admission import RULES
+from methods.streams.stream_method import StreamMethod
+from models.inference import draw_noise
+from models.networks import TRUNKS
+
+
+class Ocm(StreamMethod):
+    saved = (*StreamMethod.saved, "flushes")
+    flushes = 0
+
+    def begin(self, pixels: np.ndarray) -> None:
+        if not len(self.long_term):
+            self.long_term = pixels[: self.recipe.long_term_size]
+        super().begin(pixels)
+
+    def end(self) -> Record | None:
+        if len(self.short_term) <= self.recipe.short_term_size:
+            return None
+        self.flushes += 1
+        record = self.flush(self.choose() if self.flushes > 1 else self.short_term[:0])
+        self.forget_short_term()
+        return {"event": "flush", **record, "long_term": len(self.long_term)}
+
+    def flush(self, chosen: np.ndarray) -> Record:
+        admitted = chosen[: self.recipe.long_term_size - len(self.long_term)]
+        self.long_term = np.concatenate([self.long_term, admitted])
+        return {"admitted": len(admitted)}
+
+    def choose(self) -> np.ndarray:
+        candidates, kept = self.features(self.short_term), self.features(self.long_term)
+        rows = RULES[self.recipe.admission](candidates, kept, self.recipe)
+        return self.short_term[rows[: self.recipe.quota]]
+
+    def features(self, pixels: np.ndarray) -> np.ndarray:
+        return np.stack([self.inference.encode(each, pixels) for each in self.mixture.components])
+
+
+class DynamicOcm(Ocm):
+    """Adds a component when R, the mixture's mean bound on the memory, moves by more than λ₂."""
+
+    saved = (*Ocm.saved, "reference", "checks_to_skip")
+    reference = 0.0
+    checks_to_skip = 1
+
+    def flush(self, chosen: np.ndarray) -> Record:
+        recipe = self.recipe
+        if not self.may_grow or (self.flushes > 1 and self.flushes % recipe.check_every):
+            return super().flush(chosen)
+
+        fit, skipped = self.fit(), self.checks_to_skip > 0
+        grows = not skipped and abs(fit - self.reference) > recipe.expansion_threshold
+        if skipped or grows or recipe.update_reference == "always":
+            self.reference = fit
+        self.checks_to_skip = recipe.settle_checks if grows else self.checks_to_skip - skipped
+        if grows:
+            self.mixture.grow(self.mixture.components[-1], shared=TRUNKS)
+            self.drop_learners()
+            self.long_term = self.long_term[:0]
+            chosen = chosen if recipe.keep_admitted else chosen[:0]
+        return {**super().flush(chosen), "fit": fit, "grew": grows}
+
+    def fit(self) -> float:
+        """R, on the grey images of both memories."""
+        recipe, inference, memory, rng = self.recipe, self.inference, self.memory, self.rng("fit")
+        bounds = [
+            inference.log_likelihoods(component, memory, recipe.expansion_draws, rng)
+            if recipe.expansion_bound == "iwae"
+            else -inference.losses(
+                component, memory, draw_noise(component.network, len(memory), rng)
+            )
+            for component in self.mixture.components
+        ]
+        return float(np.mean(bounds))
