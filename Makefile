@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+RUN := $(VENV)/bin/python
+
+# Without an NVIDIA GPU, several gigabytes of CUDA libraries would go unused.
+HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -m1 '^GPU')
+FOR_THIS_MACHINE := $(if $(HAS_GPU),cat,sed 's/\[and-cuda\]//')
+
+.PHONY: install demo test lint
+
+install: $(VENV)/installed
+
+$(VENV)/installed: requirements.txt requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(FOR_THIS_MACHINE) requirements.txt > $(VENV)/requirements.txt
+	$(RUN) -m pip install --quiet --no-compile -r $(VENV)/requirements.txt -r requirements-dev.txt
+	touch $@
+
+demo: install
+	$(RUN) train_unsupervised.py --scale=small --run_dir=runs/demo/limix \
+		--tasks=mnist_sample,fashion_sample,mnist_sample+mirror --test_images=500
+	$(RUN) train_ocm.py --scale=small --run_dir=runs/demo/ocm \
+		--stream=mnist_sample --method=dynamic_ocm --epochs=10 --evaluate_every=3
+	$(RUN) evaluate.py runs/demo/limix runs/demo/ocm --report=runs/demo/report.html
+
+test: install
+	$(RUN) -m pytest --numprocesses=2 --dist=worksteal
+
+lint: install
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy

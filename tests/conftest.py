@@ -1,0 +1,3 @@
+from experiments import startup
+
+DEVICE = startup.start(deterministic=True)

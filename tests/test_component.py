@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+
+from models.component import count_parameters
+from models.inference import Inference, draw_noise
+from models.mixture import Mixture
+from models.networks import PARTS, TRUNKS, Block, Network, density_network, limix_network
+from tests.toys import dense_network, random_pixels, weights_of
+
+
+def linear_component(decoder, encoder, spread_bias, **changes):
+    """Four pixels and one latent: μ = x · encoder, σ = exp(spread_bias), output = z · decoder."""
+    blocks = dict.fromkeys(TRUNKS, ()) | {
+        "encoder_head": (Block("dense", 2),),
+        "decoder_head": (Block("grid", 1, side=2),),
+    }
+    network = replace(Network((2, 2, 1), (0.0, 1.0), 1, blocks, False, spread="exp"), **changes)
+    component = Mixture(network).grow()
+    encoder = np.column_stack([encoder, np.zeros(4)])
+    component.parts["encoder_head"].set_weights([encoder, np.array([0, spread_bias])])
+    component.parts["decoder_head"].set_weights([np.array([decoder]), np.zeros(4)])
+    return component
+
+
+@pytest.mark.parametrize(
+    ("image_size", "counts"),
+    [
+        (32, [6_202_368, 4_400_328, 2_836_480, 1_188_099]),
+        (64, [371_584, 10_095_616, 5_982_976, 889_347]),
+    ],
+)
+def test_each_part_has_the_size_that_appendix_k_implies(image_size, counts):
+    component = Mixture(limix_network(image_size)).grow()
+    sizes = [sum(np.prod(each.shape) for each in component.learnable([name])) for name in PARTS]
+    assert sizes == counts
+
+
+def test_shared_weights_count_once():
+    mixture = Mixture(density_network())
+    assert count_parameters([mixture.grow()]) == 425_284
+    mixture.grow(mixture.components[0], shared=TRUNKS)
+    trunks = (784 + 1) * 200 + (50 + 1) * 200
+    assert count_parameters(mixture.components) == 2 * 425_284 - trunks
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "misfit"),
+    [("squared_error", 1 + 0 + 1 + 0), ("bernoulli", np.log(1 + np.exp(-2)) + 3 * np.log(2))],
+)
+def test_the_loss_on_paper(likelihood, misfit):
+    # μ = 1, σ = 2 and a noise of 0.5 give z = 2, and so the outputs (2, 0, 0, 0).
+    component = linear_component([1, 0, 0, 0], [1, 0, 0, 0], np.log(2), likelihood=likelihood)
+    image = np.uint8([255, 0, 255, 0]).reshape(1, 2, 2, 1)
+    divergence = (1 + 4 - 1) / 2 - np.log(2)
+    loss = Inference().losses(component, image, np.float32([[[0.5]]]))
+    assert loss == pytest.approx([misfit + divergence], abs=1e-4)
+
+
+@pytest.mark.parametrize("exact_posterior", [True, False])
+def test_the_estimator_finds_a_likelihood_that_is_known(exact_posterior):
+    # exp(−‖x − zw‖²) is π² times a Gaussian of variance 1/2, so x is jointly Gaussian.
+    w = np.array([0.8, -0.5, 0.3, 0.6])
+    images = np.random.default_rng(0).random((40, 2, 2, 1), np.float32)
+    marginal = multivariate_normal(cov=np.outer(w, w) + np.eye(4) / 2)
+    exact = marginal.logpdf(images.reshape(-1, 4)) + 2 * np.log(np.pi)
+    variance = 1 / (1 + 2 * w @ w)
+    encoder = (2 * variance * w, np.log(variance) / 2) if exact_posterior else (np.zeros(4), 0)
+    component, inference = linear_component(w, *encoder), Inference()
+
+    def error(draws):
+        return inference.log_likelihoods(component, images, draws, np.random.default_rng(1)) - exact
+
+    if exact_posterior:
+        assert np.abs(error(1000)).max() < 1e-4
+    else:
+        assert np.abs(error(1000)).max() < 0.1
+        assert error(1).mean() < -0.2
+
+
+@pytest.mark.parametrize("image_size", [11, 30, 65])
+def test_any_image_size_is_reconstructed_at_that_size(image_size):
+    network = limix_network(image_size, width=1 / 128)
+    pixels, noise = random_pixels(2, image_size, 3), np.zeros((2, 1, network.latent), "f4")
+    assert Inference(2).reconstruct(Mixture(network).grow(), pixels, noise).shape == pixels.shape
+
+
+def test_parts_are_shared_copied_or_fresh_and_survive_keras_saving(tmp_path):
+    mixture = Mixture(dense_network())
+    first = mixture.grow()
+    second = mixture.grow(first, shared=TRUNKS, copied=["encoder_head"])
+    same = [weights_of(first.parts[name]) == weights_of(second.parts[name]) for name in PARTS]
+    assert same == [True, True, True, False]
+    assert [first.parts[name] is second.parts[name] for name in PARTS] == [True, False, True, False]
+
+    mixture.save(tmp_path / "mixture.keras")
+    loaded = keras.saving.load_model(tmp_path / "mixture.keras")
+    inputs = random_pixels(3) / 255, draw_noise(mixture.network, 3, np.random.default_rng(0))
+    assert np.array_equal(loaded(*inputs), mixture(*inputs))
+    assert count_parameters(loaded.components) == count_parameters(mixture.components)

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+
+from data.tasks import Images, Task
+from evaluation.evaluator import Evaluator
+from evaluation.image_scores import image_scores
+from evaluation.on_streams import StreamScorer
+from evaluation.on_tasks import TaskScorer
+from methods.streams.ocm import Ocm
+from methods.streams.recipe import StreamRecipe
+from methods.tasks.limix import Limix
+from methods.tasks.recipe import TaskRecipe
+from models.inference import Inference
+from models.mixture import Mixture
+from tests.toys import dense_network, random_pixels
+
+SIDE = 12
+
+
+def constant_mixture(*outputs, **network):
+    """Each component ignores its input: its posterior is the prior, and its output is flat."""
+    mixture = Mixture(dense_network(SIDE, spread="exp", **network))
+    for output in outputs:
+        parts = mixture.grow().parts
+        parts["encoder_head"].set_weights([np.zeros((8, 4)), np.zeros(4)])
+        parts["decoder_head"].set_weights([np.zeros((8, SIDE**2)), np.full(SIDE**2, output)])
+    return mixture
+
+
+def greys(*values):
+    return np.broadcast_to(np.uint8(values)[:, None, None, None], (len(values), SIDE, SIDE, 1))
+
+
+def task_of(pixels):
+    images = Images(pixels, None, len(pixels), "")
+    return Task("task", "task", "npz", images, images)
+
+
+@pytest.mark.parametrize("low", [0, -1])
+def test_scores_match_scikit_image(low):
+    rng = np.random.default_rng(0)
+    images = rng.uniform(low, 0.9, (3, 16, 16, 3))
+    copies = images + rng.normal(0, 0.2, images.shape)
+    scores = image_scores(images, copies, (low, 1))
+    for row, pair in enumerate(zip(images, copies, strict=True)):
+        unit = [(each - low) / (1 - low) for each in pair]
+        standard = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 1}
+        expected = {
+            "mse": np.sum((pair[0] - pair[1]) ** 2),
+            "ssim": structural_similarity(*pair, data_range=2, channel_axis=-1),
+            "psnr": peak_signal_noise_ratio(*pair, data_range=np.ptp(pair[0])),
+            "mse_per_pixel": np.mean((unit[0] - unit[1]) ** 2),
+            "ssim_standard": structural_similarity(*unit, channel_axis=-1, **standard),
+            "psnr_standard": peak_signal_noise_ratio(*unit, data_range=1),
+        }
+        assert {name: values[row] for name, values in scores.items()} == pytest.approx(expected)
+
+
+def test_flat_images_and_perfect_copies_have_a_finite_psnr():
+    flat = np.full((2, SIDE, SIDE, 1), 0.5)
+    copies = flat + np.array([0.1, 0])[:, None, None, None]
+    assert image_scores(flat, copies, (0, 1))["psnr"] == pytest.approx([20, 100])
+
+
+def test_per_image_and_per_task_routing_on_paper():
+    method = Limix(TaskRecipe(), constant_mixture(0, 1), Inference())
+    tasks = [task_of(greys(255, 0, 255, 255)), task_of(greys(51))]
+    metrics = TaskScorer(method, tasks, 4, 1).metrics([])
+    dark = 0.2**2 * SIDE**2
+    assert metrics["routing"] == [[1, 3], [1, 0]]
+    assert [task["mse"] for task in metrics["tasks"]] == pytest.approx([0, dark])
+    assert metrics["overall"]["mse"] == pytest.approx(dark / 2)
+    assert metrics["per_task_routing"]["tasks"][0]["mse"] == pytest.approx(SIDE**2 / 4)
+
+
+def test_every_image_is_scored_whatever_the_batch_size():
+    mixture, pixels, results = Mixture(dense_network(SIDE)), random_pixels(1031, SIDE), []
+    for _ in range(2):
+        mixture.grow()
+    for batch_size in (7, 64, 2000):
+        evaluator = Evaluator(mixture, Inference(batch_size), pixels, "test")
+        routes, _ = evaluator.routes()
+        results.append(evaluator.routed(routes, evaluator.reconstruction_scores)["mse"])
+    assert set(routes) == {0, 1}
+    assert len(results[0]) == 1031
+    np.testing.assert_allclose(results[1:], [results[0]] * 2, rtol=1e-5)
+
+
+def test_both_likelihoods_on_paper():
+    # Pixels are on with probability 1/2 or 3/4.
+    mixture = constant_mixture(0, np.log(3), likelihood="bernoulli")
+    evaluator = Evaluator(mixture, Inference(), greys(255, 0), "test")
+    scores = evaluator.likelihood_scores(10, weights=np.array([0.9, 0.1]))
+    best = SIDE**2 * np.log([3 / 4, 1 / 2])
+    assert scores["log_likelihood"] == pytest.approx(best, abs=1e-3)
+    assert scores["log_likelihood_mixture"] == pytest.approx(best + np.log([0.1, 0.9]), abs=1e-3)
+
+
+def test_transfer_on_paper():
+    method = Ocm(StreamRecipe(), constant_mixture(0, likelihood="bernoulli"), Inference())
+    scorer = StreamScorer(method, [task_of(greys(0))], [greys(0)] * 3, 1, 1, 1)
+    final = -(SIDE**2) * np.log(2)
+
+    def log(event, elbos):
+        return [{"event": event, "stage": stage, "elbo": elbo} for stage, elbo in elbos.items()]
+
+    reference = log("after_batch", {0: final + 1, 1: final - 3, 2: -50})
+    history = log("before_batch", {1: final - 7, 2: -40})
+    expected = {"elbo_average": final, "backward": (1 + 3) / 2, "forward": (4 + 10) / 2}
+    assert scorer.transfer(history, reference) == pytest.approx(expected, abs=1e-3)

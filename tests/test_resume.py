@@ -1,0 +1,143 @@
+"""Whole runs on a toy network: stopped, resumed, refused and damaged."""
+
+import json
+import signal
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from data.errors import InputError
+from evaluation import figures
+from experiments import checkpoint, run
+from experiments.progress_bar import ProgressBar
+from experiments.run_folder import RunFolder
+from experiments.settings import Places
+from experiments.stream_job import StreamJob
+from experiments.stream_settings import StreamSettings
+from experiments.unsupervised_job import UnsupervisedJob
+from experiments.unsupervised_settings import UnsupervisedSettings
+from models import loop
+from tests.toys import dense_network, random_pixels, train
+
+COMMON = {"scale": "tiny", "image_size": 12, "batch_size": 8, "max_components": 2}
+LIMIX = UnsupervisedSettings.resolve(
+    **COMMON, tasks="toy,toy+invert,toy+mirror", epochs=2, threshold=0.0
+)
+STREAM = StreamSettings.resolve(
+    **COMMON,
+    stream="toy,toy+invert",
+    short_term_size=12,
+    expansion_threshold=0.0,
+    long_term_size=24,
+    threshold=1e9,
+    log_concentration=3.0,
+)
+FINETUNE = replace(LIMIX, method="finetune", tasks="toy")
+
+
+@pytest.fixture(autouse=True)
+def toy_world(tmp_path, monkeypatch):
+    np.savez(tmp_path / "toy.npz", x_train=random_pixels(32, 12), x_test=random_pixels(5, 12))
+    monkeypatch.setattr(UnsupervisedJob, "network", dense_network(12))
+    monkeypatch.setattr(StreamJob, "network", dense_network(12, likelihood="bernoulli"))
+    monkeypatch.setattr(figures, "save", lambda *_: None)
+
+
+def stop_at(monkeypatch, update, stop):
+    """Calls `stop` once the run has taken that many steps, one a chunk."""
+    steps, advance = iter(range(1, 10**6)), ProgressBar.advance
+    monkeypatch.setattr(loop, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(
+        ProgressBar, "advance", lambda *a: stop() if next(steps) == update else advance(*a)
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "update"),
+    [
+        (LIMIX, 22),
+        (replace(LIMIX, method="lgm", tasks="toy,toy+invert"), 11),
+        (replace(STREAM, method="dynamic_ocm"), 16),
+        (replace(STREAM, method="reservoir"), 12),
+        (replace(STREAM, method="limix"), 11),
+        (replace(STREAM, method="cndpm"), 11),
+    ],
+    ids=lambda value: f"{value.kind}-{value.method}" if hasattr(value, "kind") else "",
+)
+def test_a_stopped_run_ends_as_an_uninterrupted_one(
+    settings, update, tmp_path, monkeypatch, capsys
+):
+    expected = train(settings, tmp_path / "whole")
+    assert expected["metrics"]["updates"] > update
+    with monkeypatch.context() as patch:
+        stop_at(patch, update, lambda: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            train(settings, tmp_path / "stopped")
+    assert train(settings, tmp_path / "stopped") == expected
+    assert f"Resuming after {update} updates" in capsys.readouterr().out
+
+
+def test_a_crash_loses_only_the_steps_since_the_last_checkpoint(tmp_path, monkeypatch):
+    settings = replace(FINETUNE, tasks="toy,toy+invert")
+    with monkeypatch.context() as patch:
+        stop_at(patch, 14, lambda: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            train(settings, tmp_path / "crashed")
+    with pytest.raises(InputError, match="task 1 of 2; repeat its training command"):
+        run.evaluate([tmp_path / "crashed"], Places(data_dir=tmp_path), None)
+    assert train(settings, tmp_path / "crashed") == train(settings, tmp_path / "whole")
+
+
+@pytest.mark.parametrize("settings", [replace(LIMIX, tasks="toy,toy+invert"), STREAM])
+def test_watching_changes_nothing_and_the_seed_does(settings, tmp_path):
+    often = train(replace(settings, evaluate_every=1), tmp_path / "often")
+    seldom = train(replace(settings, evaluate_every=99, curve_images=2), tmp_path / "seldom")
+    assert (often["weights"], often["metrics"]) == (seldom["weights"], seldom["metrics"])
+    assert len(often["log"]) > len(seldom["log"])
+    assert train(replace(settings, seed=1), tmp_path / "other")["weights"] != often["weights"]
+
+
+def test_a_finished_folder_is_kept_from_other_settings_data_and_processes(tmp_path):
+    folder = tmp_path / "run"
+    expected = train(FINETUNE, folder)
+    with pytest.raises(InputError, match="epochs was 2, now 3"):
+        train(replace(FINETUNE, epochs=3), folder)
+    with pytest.raises(InputError, match="another script"):
+        train(STREAM, folder)
+    with RunFolder(folder).locked(), pytest.raises(InputError, match="another process"):
+        train(FINETUNE, folder)
+    assert train(FINETUNE, folder) == expected
+    np.savez(tmp_path / "toy.npz", x_train=random_pixels(32, 12), x_test=random_pixels(6, 12))
+    with pytest.raises(InputError, match="the test images of toy are not those"):
+        train(FINETUNE, folder)
+
+
+def test_files_that_are_not_a_runs_are_left_alone(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "metrics.json").write_text("mine")
+    with pytest.raises(InputError, match="choose another --run_dir"):
+        train(FINETUNE, tmp_path / "mine")
+    assert (tmp_path / "mine" / "metrics.json").read_text() == "mine"
+
+
+def test_a_failed_save_keeps_the_checkpoint_and_a_damaged_one_is_named(tmp_path, monkeypatch):
+    folder = RunFolder(tmp_path / "run")
+    train(FINETUNE, folder.path)
+    whole, (mixture, _) = folder.checkpoint.read_bytes(), checkpoint.load(folder.checkpoint)
+
+    def fill_the_disk(file, **arrays):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        checkpoint.save(folder.checkpoint, mixture)
+    assert [path.read_bytes() for path in folder.checkpoint.parent.iterdir()] == [whole]
+
+    folder.checkpoint.write_bytes(whole[:-100])
+    with pytest.raises(InputError, match="not a readable checkpoint"):
+        train(FINETUNE, folder.path)
+    folder.config.write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="has format 2"):
+        train(FINETUNE, folder.path)

@@ -1,0 +1,96 @@
+"""The real commands, on the real networks, at the tiny scale."""
+
+import json
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+from experiments import checkpoint
+from tests.toys import command, launch, outcome, random_pixels
+
+
+def figures_in(folder):
+    return sorted(path.stem for path in (folder / "figures").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "count"),
+    [
+        (["train_unsupervised.py", "--tasks=msfir"], 14_627_275),
+        (["train_unsupervised.py", "--tasks=cccos"], 17_339_523),
+        (["train_ocm.py", "--stream=split_mnist", "--objective=density"], 425_284),
+    ],
+)
+def test_a_dry_run_needs_no_data_and_prints_only_json(words, count, tmp_path):
+    result = launch(*words, "--dry_run", cwd=tmp_path)
+    assert json.loads(result.stdout)["parameters"]["one_component"] == count
+    assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
+
+
+@pytest.mark.parametrize("script", ["train_unsupervised.py", "train_ocm.py", "evaluate.py"])
+def test_help(script):
+    assert "--data_dir" in launch(script, "--help", check=True).stdout
+
+
+def test_limix_grows_reuses_and_reloads_after_a_move(tmp_path):
+    name = "<i>$_{a b"
+    np.savez(tmp_path / f"{name}.npz", x_train=random_pixels(80, 16, 3))
+    words = [f"--tasks=mnist_sample,{name},mnist_sample+mirror", "--image_size=12", "--scale=tiny"]
+    options = ["--threshold=0", "--max_components=2", "--data_dir=."]
+    result = launch("train_unsupervised.py", *words, *options, cwd=tmp_path, check=True)
+    assert result.stdout.startswith("Device: ")
+    assert all(line.startswith("task ") for line in result.stderr.splitlines() if line.strip())
+
+    (folder,) = (tmp_path / "runs").iterdir()
+    trained = outcome(folder)
+    metrics = trained["metrics"]
+    assert (metrics["format"], metrics["components"], metrics["assignments"][:2]) == (1, 2, [0, 1])
+    assert [task["images"] for task in metrics["student"]["tasks"]] == [32, 16, 32]
+    assert metrics["forgetting"]["mse"][-1] == [task["mse"] for task in metrics["tasks"]]
+    board = EventAccumulator(str(folder / "tensorboard")).Reload()
+    assert [event.step for event in board.Tensors("loss/teacher")] == [2, 3, 7]
+
+    moved = folder.rename(tmp_path / "moved")
+    (moved / "metrics.json").unlink()
+    shutil.rmtree(moved / "figures")
+    page = tmp_path / "page.html"
+    launch("evaluate.py", moved, f"--data_dir={tmp_path}", f"--report={page}", check=True)
+    assert outcome(moved) == trained
+    expected = ["gate", "interpolations", "learning_curves", "reconstructions", "samples"]
+    assert figures_in(moved) == expected
+    assert "&lt;i&gt;$_{a b" in page.read_text()
+    assert (page.read_text().count("<img"), page.read_text().count("<i>")) == (5, 0)
+
+
+def test_ocm_saves_on_sigterm_then_finishes_with_transfer(tmp_path):
+    words = ["train_ocm.py", "--scale=tiny", "--stream=mnist_sample", "--method=dynamic_ocm"]
+    words += ["--max_components=2", "--transfer", f"--run_dir={tmp_path}"]
+    log = tmp_path / "log.jsonl"
+    with subprocess.Popen(command(*words), stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (log.exists() and "flush" in log.read_text()):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGTERM)
+        assert "the same command resumes it" in process.stderr.read()
+    assert process.returncode != 0
+
+    assert "Resuming after" in launch(*words, check=True).stdout
+    metrics = outcome(tmp_path)["metrics"]
+    assert (metrics["components"], metrics["memory"]["peak"]) == (2, 64 + 192)
+    assert sorted(metrics["transfer"]) == ["backward", "elbo_average", "forward"]
+    expected = ["elbo", "likelihood", "memory", "reconstructions", "samples", "transfer"]
+    assert figures_in(tmp_path) == expected
+
+
+def test_a_loss_that_is_not_finite_ends_in_one_message_and_a_good_checkpoint(tmp_path):
+    words = ["--scale=tiny", "--stream=mnist_sample", "--learning_rate=1e30"]
+    result = launch("train_ocm.py", *words, f"--run_dir={tmp_path}")
+    assert result.returncode == 1
+    assert "not finite" in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+    mixture, _ = checkpoint.load(tmp_path / "checkpoint" / "state.npz")
+    assert max(np.abs(weight).max() for weight in mixture.get_weights()) < 1

@@ -1,0 +1,90 @@
+import sys
+
+import pytest
+
+from data.errors import InputError
+from experiments import commands, flags, startup
+from experiments.stream_settings import StreamSettings
+from experiments.unsupervised_settings import UnsupervisedSettings
+
+
+def parsed(monkeypatch, *words):
+    monkeypatch.setattr(sys, "argv", ["script", *words])
+    (chosen,), _ = flags.parse("", StreamSettings)
+    return StreamSettings.resolve(**chosen)
+
+
+def test_a_flag_beats_the_scale_even_when_it_repeats_the_default(monkeypatch):
+    words = ("--scale", "small", "--draws=50", "--test_images=none", "--nokeep_admitted")
+    settings = parsed(monkeypatch, *words, "--class_order=3,1")
+    assert (settings.draws, settings.test_images, settings.test_draws) == (50, None, 200)
+    assert (settings.keep_admitted, settings.class_order) == (False, (3, 1))
+
+
+@pytest.mark.parametrize(
+    ("stream", "method", "caps"),
+    [
+        ("split_mnist", "dynamic_ocm", (2560, 30)),
+        ("split_fashion", "dynamic_ocm", (2560, 10)),
+        ("cross_domain", "ocm", (2000, 10)),
+        ("cross_domain", "random", (3000, 10)),
+        ("my_images", "ocm", (1600, 30)),
+    ],
+)
+def test_the_papers_caps(stream, method, caps):
+    settings = StreamSettings.resolve(stream=stream, method=method)
+    assert (settings.long_term_size, settings.max_components) == caps
+
+
+def test_cccos_grows_at_every_scale():
+    assert UnsupervisedSettings.resolve(tasks="cccos", scale="small").threshold == 0
+
+
+def test_a_new_image_size_warns_until_the_threshold_is_set():
+    assert "--threshold" in UnsupervisedSettings.resolve(image_size=48).warnings()[0]
+    assert UnsupervisedSettings.resolve(image_size=48, threshold=400.0).warnings() == []
+
+
+@pytest.mark.parametrize(
+    ("word", "cause"),
+    [
+        ("--epoch=3", "Did you mean: epochs"),
+        ("--draws=many", "--draws takes a whole number"),
+        ("--draws=0", "--draws must be at least 1"),
+        ("--learning_rate=nan", "finite"),
+        ("--scale=huge", "choose from paper, small, tiny"),
+    ],
+)
+def test_a_bad_flag_is_named(word, cause, monkeypatch):
+    with pytest.raises(InputError, match=cause):
+        parsed(monkeypatch, word)
+
+
+@pytest.mark.parametrize(
+    ("word", "cause"),
+    [
+        ("--method=ewc", "choose from ocm, dynamic_ocm"),
+        ("--admission=best", "choose from kernel"),
+        ("--stream=mnist_sample+rotate", "unknown transform"),
+        ("--stream=split_fashion", "missing data"),
+        ("--method=cndpm", "lower --short_term_size"),
+        ("stray", "unexpected argument"),
+    ],
+)
+def test_bad_input_ends_before_a_folder_is_made(word, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(sys, "argv", ["script", "--stream=mnist_sample", "--train_images=9", word])
+    with pytest.raises(SystemExit, match=cause):
+        commands.train("", StreamSettings)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_unused_gpu_is_pointed_out(tmp_path, monkeypatch, capsys):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: Some Card (UUID: GPU-1)'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    startup.announce(startup.Device("tensorflow", "Some Card", is_gpu=True))
+    assert capsys.readouterr().err == ""
+    startup.announce(startup.Device("tensorflow", "CPU", is_gpu=False))
+    assert "Some Card is present but unused" in capsys.readouterr().err

@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+import scipy.io
+from PIL import Image
+
+from data.errors import InputError
+from data.streams import arrange
+from data.tasks import Selection, load_tasks
+from tests.toys import flat_pixels, levels, random_pixels
+
+
+def load(name, data_dir, size=4, **selection):
+    return load_tasks([str(name)], Selection(size, **selection), data_dir)[0]
+
+
+def save_image(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, quality=100)
+
+
+@pytest.fixture
+def numbered(tmp_path):
+    """`numbers.npz`: each image's grey is its number, and its class is that modulo 3."""
+    train, test = np.arange(60), np.arange(100, 112)
+    arrays = {"x_train": flat_pixels(train), "x_test": flat_pixels(test)}
+    np.savez(tmp_path / "numbers.npz", **arrays, y_train=train % 3, y_test=test % 3)
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", ["mnist_sample", "fashion_sample"])
+def test_embedded_samples_are_balanced(name, tmp_path):
+    task = load(name, tmp_path, 32)
+    assert (task.train.pixels.shape, task.train.pixels.dtype) == ((5000, 32, 32, 3), np.uint8)
+    assert np.bincount(task.test.labels).tolist() == [100] * 10
+
+
+def test_transforms_apply_to_both_splits(tmp_path):
+    pixels = random_pixels(6, channels=3)
+    np.savez(tmp_path / "a+b.npz", x_train=pixels[:4], x_test=pixels[4:])
+    task = load(f"{tmp_path / 'a+b.npz'}+invert+mirror", tmp_path)
+    changed = np.concatenate([task.train.pixels, task.test.pixels])
+    assert np.array_equal(changed, 255 - pixels[:, :, ::-1])
+
+
+def test_caps_are_drawn_by_seed_and_keep_their_labels(numbered):
+    first, again, other = (load("numbers", numbered, train_images=9, seed=s) for s in (1, 1, 2))
+    assert levels(first.train.pixels) == levels(again.train.pixels) != levels(other.train.pixels)
+    assert first.train.labels.tolist() == [level % 3 for level in levels(first.train.pixels)]
+    assert (len(first.train.pixels), first.train.available) == (9, 60)
+
+
+def test_validation_divides_the_training_images(numbered):
+    task = load("numbers", numbered, validation=True)
+    assert sorted(levels(task.train.pixels) + levels(task.test.pixels)) == list(range(60))
+
+
+def test_one_error_lists_every_missing_source(tmp_path):
+    with pytest.raises(InputError) as raised:
+        load_tasks(["svhn", "mnist_sample", "cacd", "mnsit", "./gone"], Selection(4), tmp_path)
+    for expected in ("train_32x32.mat", "CACD2000", "https://", "Did you mean mnist?", "./gone"):
+        assert expected in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"images": random_pixels(4)}, "no array x_train"),
+        ({"x_train": np.zeros((4, 3, 8, 8), "u1")}, "has shape"),
+        ({"x_train": np.full((4, 8, 8), np.nan)}, "float64 from nan"),
+        ({"x_train": random_pixels(4), "y_train": np.arange(3)}, "y_train has shape"),
+        ({"x_train": random_pixels(1)}, "at least two images"),
+    ],
+)
+def test_a_bad_archive_is_explained(arrays, cause, tmp_path):
+    np.savez(tmp_path / "bad.npz", **arrays)
+    with pytest.raises(InputError, match=cause):
+        load("bad", tmp_path)
+
+
+def test_a_folder_gives_classes_and_ignores_what_is_not_an_image(tmp_path):
+    for name, level in (("train/b/1.PNG", 20), ("train/a/é 2.bmp", 10), ("test/b/3.png", 30)):
+        save_image(tmp_path / name, np.full((9, 6), level, "u1"))
+    for name in ("train/a/._1.png", "train/notes.txt"):
+        (tmp_path / name).write_text("not an image")
+    task = load(tmp_path, tmp_path)
+    assert (levels(task.train.pixels), task.train.labels.tolist()) == ([10, 20], [0, 1])
+    assert (levels(task.test.pixels), task.test.labels.tolist()) == ([30], [1])
+
+
+def test_a_corrupt_image_is_named(tmp_path):
+    save_image(tmp_path / "good.png", np.zeros((4, 4), "u1"))
+    (tmp_path / "torn.png").write_bytes(b"\x89PNG")
+    with pytest.raises(InputError, match=r"torn\.png"):
+        load(tmp_path, tmp_path)
+
+
+def test_svhn_as_published(tmp_path):
+    pixels = random_pixels(3, 32, 3)
+    for part in ("train", "test"):
+        contents = {"X": pixels.transpose(1, 2, 3, 0), "y": np.uint8([[10], [1], [9]])}
+        scipy.io.savemat(tmp_path / f"{part}_32x32.mat", contents)
+    task = load("svhn", tmp_path, 32)
+    assert np.array_equal(task.train.pixels, pixels)
+    assert task.test.labels.tolist() == [0, 1, 9]
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "shape", "crop"),
+    [
+        ("celeba", "celeba/img_align_celeba/00000{}.jpg", (218, 178), 128),
+        ("cacd", "CACD2000/53_Name_000{}.jpg", (250, 250), 250),
+        ("chairs", "chairs/rendered_chairs/model{}/renders/image_000.png", (600, 600), 300),
+    ],
+)
+def test_publishers_folders_are_cropped_and_split(name, pattern, shape, crop, tmp_path):
+    picture = np.zeros((*shape, 3), "u1")
+    top, left = ((side - crop) // 2 for side in shape)
+    picture[top : top + crop, left : left + crop] = 200
+    for number in range(5):
+        save_image(tmp_path / pattern.format(number), picture)
+    task = load(name, tmp_path, 64)
+    assert (len(task.train.pixels), len(task.test.pixels)) == (4, 1)
+    assert np.abs(task.train.pixels.astype(int) - 200).max() <= 2
+
+
+def test_imagenet_with_a_flat_validation_folder_and_a_subset(tmp_path):
+    names = [f"train/n0{k}/n0{k}_{i}.JPEG" for k in range(2) for i in range(3)]
+    for name in [*names, "val/val_1.JPEG", "val/val_2.JPEG"]:
+        save_image(tmp_path / "imagenet" / name, np.zeros((30, 40), "u1"))
+    task = load("imagenet", tmp_path, subsets={"imagenet": (4, 1)})
+    assert (len(task.train.pixels), len(task.test.pixels), task.test.labels) == (4, 1, None)
+
+
+def test_a_stream_passes_class_by_class_unless_shuffled(numbered):
+    sources = load_tasks(["numbers", "numbers+shuffle"], Selection(4), numbered)
+    ordered, shuffled = np.split(np.array(levels(arrange(sources, (2,), seed=0))), 2)
+    assert (ordered % 3).tolist() == [2] * 20 + [0] * 20 + [1] * 20
+    assert sorted(ordered) == sorted(shuffled) == list(range(60))
+    assert len(set(shuffled[:20] % 3)) == 3
+
+
+@pytest.mark.parametrize(("order", "cause"), [((1, 1), "twice"), ((0, 7), "has 7")])
+def test_a_bad_class_order_is_refused(order, cause, numbered):
+    with pytest.raises(InputError, match=cause):
+        arrange([load("numbers", numbered)], order, seed=0)

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from keras import ops
+
+from methods.gates import dirichlet_gate, threshold_gate
+from methods.tasks.recipe import TaskRecipe
+from methods.tasks.registry import METHODS
+from models import backend
+from models.networks import PARTS
+from tests.toys import flat_pixels, learn, random_pixels, toy_method, weights_of
+
+
+def method_named(name, **changes):
+    recipe = {"epochs": 2, "batch_size": 8, "learning_rate": 0.01, "gate_images": 16} | changes
+    return toy_method(METHODS[name], TaskRecipe(**recipe))
+
+
+def parts_of(component):
+    return {name: weights_of(component.parts[name]) for name in PARTS}
+
+
+def changed(before, component):
+    return [name for name, weights in parts_of(component).items() if weights != before[name]]
+
+
+@pytest.mark.parametrize(("threshold", "choice"), [(19, 2), (20, 1)])
+def test_the_threshold_gate_on_paper(threshold, choice):
+    on_task, on_samples = np.array([[90, 10], [110, 30]]), np.array([[40, 50], [60, 30]])
+    decision = threshold_gate(on_task, on_samples, threshold)
+    assert (decision.distances, decision.nearest, decision.choice) == ([50, 20], 1, choice)
+
+
+@pytest.mark.parametrize(("concentration", "choice"), [(0, 0), (2, 1)])
+def test_the_dirichlet_gate_on_paper(concentration, choice):
+    # 1/K − 1/V = ln 3 gives the weights 3/4 and 1/4, and n − 1 = 2.
+    on_task = np.full((3, 1), 1 / (1 + np.log(3)))
+    decision = dirichlet_gate(on_task, np.zeros((3, 1)), 1, concentration)
+    expected = np.array([1.5, 0.5 + concentration]) / (2 + concentration)
+    assert decision.probabilities == pytest.approx(expected)
+    assert decision.choice == choice
+
+
+def test_the_dirichlet_gate_survives_a_distance_of_zero():
+    assert dirichlet_gate(np.ones((4, 1)), np.ones((4, 1)), 200, 0).probabilities == [1, 0]
+
+
+@pytest.mark.parametrize("gate", ["threshold", "dirichlet"])
+def test_limix_leaves_trunks_and_other_components_bit_equal(gate):
+    limix = method_named("limix", threshold=0, max_components=2, gate=gate)
+    learn(limix, flat_pixels([0] * 32))
+    first, student = limix.mixture.components[0], limix.mixture.companions["student"]
+    before = [parts_of(first), parts_of(student)]
+    learn(limix, flat_pixels([255] * 32))
+    assert changed(before[0], first) == []
+    assert changed(before[1], student) == ["encoder_head", "decoder_head"]
+
+    before = [parts_of(component) for component in limix.mixture.components]
+    (record,) = learn(limix, flat_pixels([30] * 32))
+    reused = int(np.argmin(record["distances"])) if gate == "threshold" else limix.assignments[2]
+    assert limix.assignments == [0, 1, reused]
+    changes = list(map(changed, before, limix.mixture.components))
+    assert (changes[reused], changes[1 - reused]) == (["encoder_head", "decoder_head"], [])
+
+
+def test_a_reused_component_trains_on_the_task_and_its_own_earlier_samples():
+    limix, pixels = method_named("limix", threshold=1e9), random_pixels(32)
+    learn(limix, pixels)
+    limix.begin(pixels)
+    (lesson,) = limix.lessons(pixels)
+    assert (len(lesson.arrays[0]), lesson.steps) == (64, 16)
+    list(lesson.chunks())
+    assert np.array_equal(limix.lessons(pixels)[0].arrays[0], lesson.arrays[0])
+
+
+def test_copied_heads_and_unshared_trunks():
+    limix = method_named("limix", threshold=0, copy_heads=True, share_trunks=False, student=False)
+    learn(limix, random_pixels(16))
+    limix.begin(random_pixels(16, seed=1))
+    first, second = limix.mixture.components
+    assert parts_of(first) == parts_of(second)
+    assert (len(limix.mixture.distinct_parts()), limix.mixture.companions) == (8, {})
+
+
+def test_the_student_sees_a_share_of_each_inactive_component():
+    limix = method_named("limix", threshold=0)
+    for _ in range(3):
+        learn(limix, random_pixels(16), train=False)
+    key = backend.key(np.random.default_rng(0))
+    batch = ops.convert_to_numpy(limix.student_batch(ops.full((8, 4, 4, 1), 9.0), key))
+    assert (batch[:, 0, 0, 0] == 9).tolist() == [False] * 4 + [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "assignments", "distinct_parts", "moved"),
+    [
+        ("be", [0, 1, 2], 8, ()),
+        ("curl", [0, 1, 2], 6, PARTS),
+        ("lgm", [0, 0, 0], 4, PARTS),
+        ("replay", [0, 0, 0], 4, PARTS),
+        ("finetune", [0, 0, 0], 4, PARTS),
+    ],
+)
+def test_what_each_baseline_grows_and_trains(name, assignments, distinct_parts, moved):
+    method = method_named(name)
+    for seed in range(2):
+        learn(method, random_pixels(16, seed=seed))
+    before = parts_of(method.mixture.components[0])
+    learn(method, random_pixels(16, seed=2))
+    assert (method.assignments, len(method.mixture.distinct_parts())) == (
+        assignments,
+        distinct_parts,
+    )
+    assert changed(before, method.mixture.components[0]) == list(moved)
+
+
+def test_replay_remembers_what_finetune_forgets():
+    black, white, losses = flat_pixels([0] * 64), flat_pixels([255] * 64), {}
+    for name in ("finetune", "replay", "lgm"):
+        method = method_named(name, epochs=30, sampling="gaussian")
+        learn(method, black)
+        learn(method, white)
+        losses[name] = method.inference.losses(method.active, black, np.zeros((64, 1, 2), "f4"))[0]
+    assert max(losses["replay"], losses["lgm"]) < losses["finetune"] / 2

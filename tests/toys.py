@@ -1,0 +1,81 @@
+"""Networks, images and runs that take a moment."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from experiments import checkpoint, run
+from experiments.settings import Places
+from models.inference import Inference
+from models.mixture import Mixture
+from models.networks import Block, Network
+from tests.conftest import DEVICE
+
+ROOT = Path(__file__).parent.parent
+
+
+def dense_network(side=4, **changes):
+    blocks = {
+        "encoder_trunk": (Block("dense", 8, "tanh", normalised=True, initializer="glorot"),),
+        "encoder_head": (Block("dense", 4, initializer="glorot"),),
+        "decoder_trunk": (Block("dense", 8, "tanh", normalised=True, initializer="glorot"),),
+        "decoder_head": (Block("grid", 1, side=side, initializer="glorot"),),
+    }
+    return replace(Network((side, side, 1), (0.0, 1.0), 2, blocks, batch_norm=True), **changes)
+
+
+def random_pixels(count, side=4, channels=1, seed=0):
+    return np.random.default_rng(seed).integers(256, size=(count, side, side, channels), dtype="u1")
+
+
+def flat_pixels(levels):
+    """Each image is one grey, by which a test can tell it from the others."""
+    return np.broadcast_to(np.uint8(levels)[:, None, None, None], (len(levels), 4, 4, 1))
+
+
+def levels(pixels):
+    return pixels[:, 0, 0, 0].tolist()
+
+
+def toy_method(method_type, recipe, **network):
+    return method_type(recipe, Mixture(dense_network(**network), recipe.seed), Inference())
+
+
+def learn(method, pixels, train=True):
+    """One stage. Returns its records."""
+    records = [method.begin(pixels)]
+    for lesson in method.lessons(pixels) if train else ():
+        list(lesson.chunks())
+    records.append(method.end())
+    method.stage += 1
+    return [record for record in records if record]
+
+
+def weights_of(layer):
+    return [weight.numpy().tobytes() for weight in layer.weights]
+
+
+def train(settings, folder):
+    run.train(settings, Places(data_dir=folder.parent), folder, DEVICE)
+    return outcome(folder)
+
+
+def outcome(folder):
+    """All that two runs with the same settings must agree on."""
+    metrics = json.loads((folder / "metrics.json").read_text())
+    del metrics["train_seconds"]
+    mixture, _ = checkpoint.load(folder / "checkpoint" / "state.npz")
+    weights = [weights_of(part) for part in mixture.distinct_parts()]
+    return {"metrics": metrics, "weights": weights, "log": (folder / "log.jsonl").read_text()}
+
+
+def command(script, *words):
+    return [sys.executable, str(ROOT / script), *map(str, words)]
+
+
+def launch(script, *words, **options):
+    return subprocess.run(command(script, *words), capture_output=True, text=True, **options)
