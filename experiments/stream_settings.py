@@ -33,6 +33,7 @@ SCALES: dict[str, Values] = {
     "paper": {},
     "small": {
         **_SHORT,
+        "learning_rate": 3e-4,
         "epochs": 2.0,
         "expansion_bound": "elbo",
         "buffer_steps": 1000,
@@ -54,6 +55,13 @@ SCALES: dict[str, Values] = {
         "curve_images": 16,
         "evaluate_every": 4,
     },
+}
+
+# One VAE overfits its memory with more training, but a new component starts from nothing.
+SMALL_MIXTURES: dict[str, Values] = {
+    "dynamic_ocm": {"learning_rate": 1e-3, "epochs": 4.0},
+    "limix": {"learning_rate": 1e-3},
+    "cndpm": {"learning_rate": 1e-3},
 }
 
 
@@ -78,7 +86,12 @@ class StreamSettings(Settings, StreamRecipe):
     )
 
     def presets(self) -> list[Values]:
-        return [EXPERIMENTS.get(self.stream, {}), METHODS.get(self.method, {}), SCALES[self.scale]]
+        return [
+            EXPERIMENTS.get(self.stream, {}),
+            METHODS.get(self.method, {}),
+            SCALES[self.scale],
+            SMALL_MIXTURES.get(self.method, {}) if self.scale == "small" else {},
+        ]
 
     @property
     def experiment(self) -> str:

@@ -50,6 +50,6 @@ class StreamRecipe(Recipe):
 
     buffer_steps: int = setting(12_000, "LIMix and CN-DPM: steps on a full buffer.", at_least=1)
     threshold: float = setting(
-        30.0, "LIMix: V, the distance beyond which a buffer gets a new component.", at_least=0
+        20.0, "LIMix: V, the distance beyond which a buffer gets a new component.", at_least=0
     )
     log_concentration: float = setting(410.0, "CN-DPM: log α, the untrained expert's weight.")
