@@ -1,6 +1,7 @@
 """The figures that plot a run's log."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,7 +12,7 @@ from evaluation.observer import events
 from evaluation.on_streams import batch_elbos, gaps
 from methods.method import Record
 
-_GUIDE = {"color": "0.7", "linewidth": 0.8, "zorder": 0}
+_GUIDE: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "zorder": 0}
 
 
 def learning_curves(history: list[Record], names: Sequence[str], epochs: int) -> Figure:

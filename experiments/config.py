@@ -39,7 +39,9 @@ def stored_settings(folder: RunFolder) -> Settings:
     """A setting that is newer than the folder takes its default."""
     config = folder.read_config()
     try:
-        values = {k: tuple(v) if isinstance(v, list) else v for k, v in config["settings"].items()}
+        values: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in config["settings"].items()
+        }
         return JOBS[config["kind"]].settings_type(**values)
     except (KeyError, TypeError) as error:
         raise InputError(

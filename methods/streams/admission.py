@@ -16,19 +16,19 @@ Rule = Callable[[np.ndarray, np.ndarray, StreamRecipe], np.ndarray]
 
 def kernel(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
     """The authors' scripts: exp(−‖a − b‖ / (√2 α))."""
-    similarities = _kernel(np.hstack(candidates), np.hstack(kept), recipe.kernel_width)
+    similarities = _kernel(_joined(candidates), _joined(kept), recipe.kernel_width)
     return _above(similarities, recipe.admission_threshold)
 
 
 def squared_kernel(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
     """Eq. 16: exp(−‖a − b‖² / (2α²))."""
-    squares = cdist(np.hstack(candidates), np.hstack(kept), "sqeuclidean")
+    squares = cdist(_joined(candidates), _joined(kept), "sqeuclidean")
     return _above(np.exp(-squares / (2 * recipe.kernel_width**2)), recipe.admission_threshold)
 
 
 def dot_product(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
     """Eq. 17 as printed: exp(−(a · b)² / (2α²)), which favours orthogonal features."""
-    squares = (np.hstack(candidates) @ np.hstack(kept).T) ** 2
+    squares = (_joined(candidates) @ _joined(kept).T) ** 2
     return _above(np.exp(-squares / (2 * recipe.kernel_width**2)), recipe.admission_threshold)
 
 
@@ -40,18 +40,22 @@ def mix_kernel(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -
 
 def cosine(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
     """Eq. 63–64: a mean cosine below 0."""
-    return _above(cdist(np.hstack(candidates), np.hstack(kept), "cosine") - 1, 0)
+    return _above(cdist(_joined(candidates), _joined(kept), "cosine") - 1, 0)
 
 
 def farthest(candidates: np.ndarray, kept: np.ndarray, recipe: StreamRecipe) -> np.ndarray:
     """§H.3: the one most distant image."""
-    return _above(cdist(np.hstack(candidates), np.hstack(kept)), -np.inf)[:1]
+    return _above(cdist(_joined(candidates), _joined(kept)), -np.inf)[:1]
 
 
 RULES: dict[str, Rule] = {
     rule.__name__: rule
     for rule in (kernel, squared_kernel, dot_product, mix_kernel, cosine, farthest)
 }
+
+
+def _joined(features: np.ndarray) -> np.ndarray:
+    return np.concatenate(features, axis=1)
 
 
 def _kernel(candidates: np.ndarray, kept: np.ndarray, width: float) -> np.ndarray:
