@@ -25,7 +25,8 @@ SCALES: dict[str, Values] = {
         "train_images": 4000,
         "test_images": 1000,
         "curve_images": 128,
-        "threshold": 160.0,
+        "sampling": "gaussian",
+        "threshold": 120.0,
     },
     "tiny": {
         **_SHORT,
