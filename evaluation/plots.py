@@ -29,6 +29,7 @@ def learning_curves(history: list[Record], names: Sequence[str], epochs: int) ->
         legend.append((line, shortened(name)))
         if task:
             axes.axvline(task * epochs + 0.5, **_GUIDE)
+    axes.locator_params("x", integer=True)
     if has_student:
         legend.append((Line2D([], [], color="0.3", linestyle=":"), "the student"))
     figure.legend(*zip(*legend, strict=True), loc="outside right upper")
@@ -51,7 +52,13 @@ def gate(history: list[Record], names: Sequence[str], threshold: float) -> Figur
         for record in records
     ]
     axes.set_xticks(range(len(records)), labels, fontsize=8)
-    axes.set(xlim=(-0.5, len(records) - 0.5), ylim=(0, None))
+    # Linear up to V, so that distant components do not squeeze the ones that decide.
+    top = 1.3 * max(threshold, *(max(record["distances"]) for record in records))
+    knee = max(threshold, top / 64)
+    axes.set_yscale("symlog", linthresh=knee, base=2)
+    ticks = [0, *(knee * 2**power for power in range(-1, 7))]
+    axes.set_yticks(ticks, [f"{tick:.0f}" for tick in ticks])
+    axes.set(xlim=(-0.5, len(records) - 0.5), ylim=(0, top))
     figure.legend(loc="outside right upper")
     return figure
 
