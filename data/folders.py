@@ -11,36 +11,44 @@ from data.errors import InputError
 from data.split import Split, Splits
 
 _EXTENSIONS = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_TRAINING_NAMES = ("train", "training")
+_TEST_NAMES = ("test", "testing", "val", "valid", "validation")
+_NO_CLASS = -1
 
 
 def read_folder(folder: Path, test_images: int | None = None) -> Splits:
     """`train/` with `test/` or `val/`; where there is no such pair, a fixed random split."""
-    train = folder / "train"
-    if not train.is_dir():
-        return _split(folder).hold_out(test_images)
-    for test in (folder / "test", folder / "val"):
-        if test.is_dir():
-            classes = sorted({*_class_names(train), *_class_names(test)})
-            return _split(train, classes), _split(test, classes)
-    return _split(train).hold_out(test_images)
+    inside = {name.lower(): folder / name for name in _class_names(folder)}
+    train, test = (
+        next((inside[name] for name in names if name in inside), None)
+        for names in (_TRAINING_NAMES, _TEST_NAMES)
+    )
+    if test is None:
+        return _split(train or folder).hold_out(test_images)
+    if train is None:
+        raise InputError(f"{test} looks like a test split, but there is no train folder beside it")
+    classes = _class_names(train, test)
+    return _split(train, classes), _split(test, classes)
 
 
 def _split(folder: Path, classes: list[str] | None = None) -> Split:
-    """Every image below the folder. They have labels if all lie in its sub-folders."""
+    """Every image below the folder, labelled by its sub-folder if any image is in one."""
     files = _image_files(folder)
     if not files:
         raise InputError(f"{folder} holds no image ({', '.join(sorted(_EXTENSIONS))})")
     numbers = {name: number for number, name in enumerate(classes or _class_names(folder))}
-    labels = [numbers.get(file.partition(os.sep)[0]) for file in files]
+    labels = np.array([numbers.get(file.partition(os.sep)[0], _NO_CLASS) for file in files])
 
     def read(rows: np.ndarray) -> Iterable[np.ndarray]:
         return (_decode(folder / files[row])[None] for row in rows)
 
-    return Split(len(files), read, None if None in labels else np.array(labels))
+    return Split(len(files), read, None if (labels == _NO_CLASS).all() else labels)
 
 
-def _class_names(folder: Path) -> list[str]:
-    return sorted(path.name for path in folder.iterdir() if path.is_dir() and _visible(path.name))
+def _class_names(*folders: Path) -> list[str]:
+    """Sorted, with 2 before 10."""
+    names = {path.name for folder in folders for path in folder.iterdir() if path.is_dir()}
+    return sorted(filter(_visible, names), key=lambda n: (n.zfill(20) if n.isdecimal() else n, n))
 
 
 def _image_files(folder: Path) -> list[str]:

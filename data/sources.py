@@ -38,10 +38,14 @@ def _find(name: str, data_dir: Path, download: bool) -> Source | None:
         path = Path(__file__).parent / "samples" / f"{name}.npz"
         return Source("embedded", partial(read_npz, path))
     path = Path(os.path.expanduser(name))
-    if _is_path(name) or (name not in CATALOGUE and path.is_dir()):
+    if _is_path(name):
         return _at_path(path)
     entry = CATALOGUE.get(name, Entry(home="", tfds_name=name))
-    return _in_data_dir(name, entry, data_dir) or _through_tfds(entry, data_dir, download)
+    if found := _in_data_dir(name, entry, data_dir):
+        return found
+    if name not in CATALOGUE and path.is_dir() and not tfds.prepared_versions(path):
+        return _at_path(path)
+    return _through_tfds(entry, data_dir, download)
 
 
 def _is_path(name: str) -> bool:

@@ -28,6 +28,12 @@ class Images:
     sha256: str
     """Of the chosen images as decoded, before any crop, resize or transform."""
 
+    @property
+    def labels_sha256(self) -> str | None:
+        if self.labels is None:
+            return None
+        return hashlib.sha256(str(self.labels.tolist()).encode()).hexdigest()
+
 
 @dataclass(frozen=True)
 class Task:

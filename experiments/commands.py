@@ -62,7 +62,8 @@ def _one_message() -> Iterator[None]:
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except FloatingPointError as error:
-        sys.exit(f"error: {error}. The last good checkpoint is kept; try a lower --learning_rate")
+        advice = "try a lower --learning_rate, in another --run_dir"
+        sys.exit(f"error: {error}. The last good checkpoint is kept; {advice}")
     except KeyboardInterrupt as interrupt:
         print(f"interrupted{''.join(f': {note}' for note in interrupt.args)}", file=sys.stderr)
         sys.exit(130)

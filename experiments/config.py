@@ -4,6 +4,7 @@ import json
 import platform
 from dataclasses import asdict
 from importlib import import_module
+from itertools import product
 from typing import Any
 
 from data.errors import InputError
@@ -16,6 +17,7 @@ from experiments.stream_job import StreamJob
 from experiments.unsupervised_job import UnsupervisedJob
 
 JOBS: dict[str, type[Job]] = {job.settings_type.kind: job for job in (UnsupervisedJob, StreamJob)}
+_HASHED = {"sha256": "images", "labels_sha256": "labels"}
 
 
 def configuration(job: Job, device: Device) -> dict[str, Any]:
@@ -64,10 +66,10 @@ def check_settings(folder: RunFolder, settings: Settings) -> None:
 def check_sources(folder: RunFolder, job: Job) -> None:
     stored = folder.read_config()["sources"]
     for name, source in _sources(job).items():
-        for part in ("train", "test"):
-            if source[part]["sha256"] != stored[name][part]["sha256"]:
+        for part, (key, what) in product(("train", "test"), _HASHED.items()):
+            if source[part][key] != stored[name][part][key]:
                 raise InputError(
-                    f"the {part} images of {name} are not those that {folder.path} used"
+                    f"the {part} {what} of {name} are not those that {folder.path} used"
                 )
 
 
@@ -77,6 +79,7 @@ def _sources(job: Job) -> dict[str, Any]:
             "images": len(images.pixels),
             "available": images.available,
             "sha256": images.sha256,
+            "labels_sha256": images.labels_sha256,
         }
 
     return {

@@ -1,5 +1,6 @@
 """Takes a method through its stages, and can stop and resume between any two steps."""
 
+import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -112,6 +113,7 @@ def _deferred_signals() -> Iterator[list[int]]:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt("the same command resumes from the last checkpoint")
         received.append(number)
+        os.write(2, b"\nStopping at the next step; Ctrl-C twice stops without saving.\n")
 
     usual = {number: signal.signal(number, defer) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

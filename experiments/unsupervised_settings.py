@@ -27,6 +27,7 @@ SCALES: dict[str, Values] = {
         "curve_images": 128,
         "sampling": "gaussian",
         "threshold": 120.0,
+        "concentration": 3.0,
     },
     "tiny": {
         **_SHORT,

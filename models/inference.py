@@ -32,7 +32,7 @@ class Inference:
     def losses(self, component: Component, images: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Each image's negative ELBO."""
         compiled = self._compile(component, "losses", component)
-        return _finite(self._map(compiled, as_floats(component.network, images), noise))
+        return self._map(compiled, as_floats(component.network, images), noise)
 
     def log_likelihoods(
         self, component: Component, images: np.ndarray, draws: int, rng: np.random.Generator
@@ -55,7 +55,7 @@ class Inference:
             ]
             return logsumexp(-np.array(shares, np.float64), axis=0) - np.log(len(shares))
 
-        return _finite(self._map(bound, images, batch_size=_IMAGES_AT_ONCE))
+        return self._map(bound, images, batch_size=_IMAGES_AT_ONCE)
 
     def reconstruct(
         self, component: Component, images: np.ndarray, noise: np.ndarray
@@ -91,6 +91,8 @@ class Inference:
         # The last batch is filled up, so that there is one shape to compile.
         batches = np.arange(ceil(total / size) * size).clip(max=total - 1).reshape(-1, size)
         outputs = [np.asarray(function(*(array[rows] for array in arrays))) for rows in batches]
+        if not all(np.isfinite(output).all() for output in outputs):
+            raise FloatingPointError("the model's output is not finite")
         return np.concatenate(outputs)[:total]
 
 
@@ -113,9 +115,3 @@ def as_floats(network: Network, images: np.ndarray) -> np.ndarray:
 def as_pixels(network: Network, images: np.ndarray) -> np.ndarray:
     low, high = network.pixel_range
     return np.rint((images.clip(low, high) - low) * (255 / (high - low))).astype(np.uint8)
-
-
-def _finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
-        raise FloatingPointError("the model's loss is not finite")
-    return values

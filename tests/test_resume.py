@@ -111,6 +111,16 @@ def test_a_finished_folder_is_kept_from_other_settings_data_and_processes(tmp_pa
     np.savez(tmp_path / "toy.npz", x_train=random_pixels(32, 12), x_test=random_pixels(6, 12))
     with pytest.raises(InputError, match="the test images of toy are not those"):
         train(FINETUNE, folder)
+    np.savez(tmp_path / "toy.npz", **np.load(tmp_path / "toy.npz"), y_train=np.arange(32))
+    with pytest.raises(InputError, match="the train labels of toy are not those"):
+        train(FINETUNE, folder)
+
+
+def test_a_last_step_that_diverges_is_not_saved_as_a_finished_run(tmp_path):
+    settings = replace(FINETUNE, epochs=1, batch_size=32, learning_rate=3e38, evaluate_every=9)
+    with pytest.raises(FloatingPointError):
+        train(settings, tmp_path / "run")
+    assert checkpoint.load(RunFolder(tmp_path / "run").checkpoint)[1]["progress"]["updates"] == 0
 
 
 def test_files_that_are_not_a_runs_are_left_alone(tmp_path):

@@ -87,6 +87,29 @@ def test_a_folder_gives_classes_and_ignores_what_is_not_an_image(tmp_path):
     assert (levels(task.test.pixels), task.test.labels.tolist()) == ([30], [1])
 
 
+def test_numbered_classes_keep_their_numbers_beside_a_stray_image(tmp_path):
+    for number in range(11):
+        save_image(tmp_path / f"Training/{number}/a.png", np.full((4, 4), number, "u1"))
+    for name in ("Training/preview.png", "Test/0/b.png"):
+        save_image(tmp_path / name, np.full((4, 4), 99, "u1"))
+    stream = arrange([load(tmp_path, tmp_path)], (2,), seed=0)
+    assert levels(stream) == [2, 99, 0, 1, *range(3, 11)]
+
+
+def test_a_test_folder_is_never_taken_for_a_class(tmp_path):
+    for name in ("cats/a.png", "test/b.png"):
+        save_image(tmp_path / name, np.zeros((4, 4), "u1"))
+    with pytest.raises(InputError, match="no train folder"):
+        load(tmp_path, tmp_path)
+
+
+def test_the_data_folder_comes_before_the_working_one(numbered, monkeypatch):
+    for name in "ab":
+        save_image(numbered / f"here/numbers/{name}.png", np.zeros((4, 4), "u1"))
+    monkeypatch.chdir(numbered / "here")
+    assert [load("numbers", each).kind for each in (numbered, numbered / "x")] == ["npz", "folder"]
+
+
 def test_a_corrupt_image_is_named(tmp_path):
     save_image(tmp_path / "good.png", np.zeros((4, 4), "u1"))
     (tmp_path / "torn.png").write_bytes(b"\x89PNG")

@@ -4,7 +4,7 @@ import pytest
 from methods.streams.admission import RULES
 from methods.streams.recipe import StreamRecipe
 from methods.streams.registry import METHODS
-from models import backend
+from models.loop import Loop
 from tests.toys import flat_pixels, learn, levels, random_pixels, toy_method, weights_of
 
 
@@ -74,6 +74,7 @@ def test_an_expansion_on_paper(keep, long_term):
         ({"settle_checks": 1}, [4]),
         ({"max_components": 2}, [4]),
         ({"check_every": 2}, []),
+        ({"check_every": 2, "expansion_threshold": 5}, [2, 4]),
     ],
 )
 def test_when_r_adds_a_component(changes, expansions):
@@ -113,14 +114,14 @@ def test_admission_rules_on_paper(rule, threshold, rows):
 
 
 def test_dynamic_ocm_compiles_once_a_component_and_freezes_the_old_ones(monkeypatch):
-    compiled, compile_loop = [], backend.compile_loop
-    monkeypatch.setattr(backend, "compile_loop", lambda *a: compiled.append(a) or compile_loop(*a))
+    traces, turn = [], Loop._turn
+    monkeypatch.setattr(Loop, "_turn", lambda *inputs: traces.append(1) or turn(*inputs))
     ocm = method_named("dynamic_ocm", expansion_threshold=0, max_components=2, bound="iwae")
     feed(ocm, *range(0, 160, 20), train=True)
     before = list(map(weights_of, ocm.mixture.components))
     feed(ocm, *range(0, 240, 20), train=True)
     after = list(map(weights_of, ocm.mixture.components))
-    assert (before[0] == after[0], before[1] == after[1], len(compiled)) == (True, False, 2)
+    assert (before[0] == after[0], before[1] == after[1], len(traces)) == (True, False, 2)
 
 
 @pytest.mark.parametrize(("name", "kept"), [("recent", [4, 5, 6, 7, 8, 9]), ("finetune", [])])

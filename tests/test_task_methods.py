@@ -121,3 +121,16 @@ def test_replay_remembers_what_finetune_forgets():
         learn(method, white)
         losses[name] = method.inference.losses(method.active, black, np.zeros((64, 1, 2), "f4"))[0]
     assert max(losses["replay"], losses["lgm"]) < losses["finetune"] / 2
+
+
+def test_lgm_adds_the_kl_to_the_snapshot_on_replayed_images_only():
+    lgm = method_named("lgm", batch_size=4)
+    learn(lgm, random_pixels(4), train=False)
+    lgm.begin(random_pixels(4))
+    for component, mean in ((lgm.snapshot, 0), (lgm.active, 3)):
+        spread = np.log(np.e - 1)  # Its softplus is 1.
+        head = [np.zeros((8, 4)), np.array([mean, 0, spread, spread])]
+        component.parts["encoder_head"].set_weights(head)
+    images, noise = ops.zeros((4, 4, 4, 1)), ops.zeros((4, 1, 2))
+    extra = lgm.losses(images, noise) - lgm.active(images, noise, learning=PARTS)
+    assert ops.convert_to_numpy(extra) == pytest.approx([4.5, 4.5, 0, 0], abs=1e-4)

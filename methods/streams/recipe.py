@@ -15,7 +15,9 @@ class StreamRecipe(Recipe):
         None, "Take this many steps for each arriving batch, whatever --epochs says.", at_least=1
     )
     draws: int = setting(50, "Draws of z for each image in training.", at_least=1)
-    bound: str = setting("elbo", "The training objective. IWVAE50 is iwae.", choices=BOUNDS)
+    bound: str = setting(
+        "elbo", "The training objective. IWVAE50 is iwae with 50 draws.", choices=BOUNDS
+    )
     short_term_size: int = setting(
         512, "The short-term memory is flushed when it holds more images than this.", at_least=1
     )
