@@ -58,6 +58,7 @@ def gate(history: list[Record], names: Sequence[str], threshold: float) -> Figur
     axes.set_yscale("symlog", linthresh=knee, base=2)
     ticks = [0, *(knee * 2**power for power in range(-1, 7))]
     axes.set_yticks(ticks, [f"{tick:.0f}" for tick in ticks])
+    axes.minorticks_off()
     axes.set(xlim=(-0.5, len(records) - 0.5), ylim=(0, top))
     figure.legend(loc="outside right upper")
     return figure
