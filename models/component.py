@@ -93,7 +93,7 @@ class Component(keras.layers.Layer):
             ops.reshape(images, (count, -1)),
         )
         if self.network.likelihood == "bernoulli":
-            misfit = ops.sum(ops.softplus(outputs) - targets * outputs, axis=-1)
+            misfit = ops.sum(_softplus(outputs) - targets * outputs, axis=-1)
         else:
             misfit = ops.sum(ops.square(outputs - targets), axis=-1)
         if bound == "elbo":
@@ -130,6 +130,12 @@ def count_parameters(components: Iterable[Component]) -> int:
     """Trainable weights, with shared ones counted once."""
     weights = {id(weight): weight for each in components for weight in each.learnable()}
     return sum(prod(weight.shape) for weight in weights.values())
+
+
+def _softplus(logits: KerasTensor) -> KerasTensor:
+    """XLA fuses this form with the decoder on a CPU, and not the library's `log1p`."""
+    size = ops.abs(logits)
+    return (logits + size) / 2 + ops.log(1 + ops.exp(-size))
 
 
 def _prior() -> Distribution:
