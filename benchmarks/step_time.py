@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from data.examples import Examples
 from experiments import startup
 from experiments.settings import Settings
 from experiments.stream_settings import StreamSettings
@@ -29,11 +30,12 @@ ROUNDS = 3
 def first_lesson(settings: Settings) -> "Lesson":
     from experiments.config import JOBS
 
-    method = JOBS[settings.kind](settings).method()
+    method = JOBS[settings.job](settings).method()
     shape = (512, *method.mixture.network.image_shape)
     pixels = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
-    method.begin(pixels)
-    return method.lessons(pixels)[0]
+    stage = pixels if isinstance(settings, StreamSettings) else Examples(pixels)
+    method.begin(stage)
+    return method.lessons(stage)[0]
 
 
 def milliseconds(lesson: "Lesson", pause_every: int | None) -> float:

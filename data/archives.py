@@ -2,7 +2,8 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,37 +18,69 @@ NPZ_ERRORS = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 def read_npz(path: Path) -> Splits:
     """`x_train`, and optionally `x_test`, `y_train` and `y_test`."""
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            names = list(archive)
-            wanted = {"x_train", "y_train", "x_test", "y_test"}.intersection(names)
-            arrays = {name: archive[name] for name in wanted}
-    except NPZ_ERRORS as error:
-        raise InputError(f"{path} is not a readable .npz file ({error})") from error
-    if "x_train" not in arrays:
-        raise InputError(f"{path} has no array x_train; it holds {', '.join(names) or 'nothing'}")
+    arrays = load_arrays(path, required=("x_train",), optional=("y_train", "x_test", "y_test"))
     train = _npz_split(path, arrays, "train")
     return (train, _npz_split(path, arrays, "test")) if "x_test" in arrays else train.hold_out()
 
 
-def _npz_split(path: Path, arrays: Mapping[str, np.ndarray], part: str) -> Split:
-    images, labels = arrays[f"x_{part}"], arrays.get(f"y_{part}")
-    where = f"x_{part} in {path}"
+@contextmanager
+def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            yield archive
+    except NPZ_ERRORS as error:
+        raise InputError(f"{path} is not a readable .npz file ({error})") from error
+
+
+def npz_names(path: Path) -> list[str]:
+    with _opened(path) as archive:
+        return list(archive)
+
+
+def load_arrays(
+    path: Path, required: Sequence[str], optional: Sequence[str]
+) -> dict[str, np.ndarray]:
+    names = npz_names(path)
+    if missing := [name for name in required if name not in names]:
+        held = ", ".join(names) or "nothing"
+        raise InputError(f"{path} has no array {missing[0]}; it holds {held}")
+    with _opened(path) as archive:
+        return {name: archive[name] for name in (*required, *optional) if name in names}
+
+
+def npz_pixels(path: Path, arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+    images, where = arrays[name], f"{name} in {path}"
     if images.ndim == 3:
         images = images[..., None]
     if images.ndim != 4 or images.shape[3] not in (1, 3) or images.size == 0:
         raise InputError(
-            f"{where} has shape {arrays[f'x_{part}'].shape}; "
+            f"{where} has shape {arrays[name].shape}; "
             "expected (images, height, width, 1 or 3) with at least one image"
         )
-    if labels is not None and labels.shape[:1] != images.shape[:1]:
-        raise InputError(f"{where} has {len(images)} images, but y_{part} has shape {labels.shape}")
     if images.dtype.kind == "f" and images.min() >= 0 and images.max() <= 1:
         images = np.rint(images * 255).astype(np.uint8)
     if images.dtype != np.uint8:
         found = f" from {images.min()} to {images.max()}" if images.dtype.kind in "fiu" else ""
         raise InputError(f"{where} holds {images.dtype}{found}; expected uint8 or floats in [0, 1]")
-    return Split.from_array(images, labels)
+    return images
+
+
+def _npz_split(path: Path, arrays: Mapping[str, np.ndarray], part: str) -> Split:
+    images, labels = npz_pixels(path, arrays, f"x_{part}"), arrays.get(f"y_{part}")
+    if labels is not None and labels.shape[:1] != images.shape[:1]:
+        raise InputError(
+            f"x_{part} in {path} has {len(images)} images, but y_{part} has shape {labels.shape}"
+        )
+    return Split.from_array(images, labels if labels is None else _one_each(labels))
+
+
+def _one_each(labels: np.ndarray) -> np.ndarray:
+    """A column of classes, or one-hot rows, as a list of classes."""
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        return labels[:, 0]
+    if labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
+        return labels.argmax(axis=1)
+    return labels
 
 
 def read_svhn(folder: Path) -> Splits:

@@ -15,11 +15,15 @@ class Entry:
     """The side of the centre crop that comes before resizing."""
     test_images: int | None = None
     """The size of the random test set, where the paper does not use a published split."""
+    paired: bool = False
+    target_on_left: bool = False
+    """In pix2pix's side-by-side files."""
 
 
 EMBEDDED = ("mnist_sample", "fashion_sample")
 
 _CIFAR_HOME = "https://www.cs.toronto.edu/~kriz/cifar.html"
+_PIX2PIX_HOME = "https://efrosgans.eecs.berkeley.edu/pix2pix/datasets/"
 
 CATALOGUE = {
     "mnist": Entry("https://yann.lecun.com/exdb/mnist/", tfds_name="mnist"),
@@ -54,4 +58,8 @@ CATALOGUE = {
         test_images=1_000,
     ),
     "imagenet": Entry("https://image-net.org/download.php", tfds_name="imagenet2012"),
+    "maps": Entry(_PIX2PIX_HOME, paired=True, target_on_left=True),
+    "facades": Entry(_PIX2PIX_HOME, paired=True, target_on_left=True),
+    "edges2shoes": Entry(_PIX2PIX_HOME, paired=True),
+    "edges2handbags": Entry(_PIX2PIX_HOME, paired=True),
 }

@@ -13,7 +13,7 @@ from data.split import Split, Splits
 _EXTENSIONS = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _TRAINING_NAMES = ("train", "training")
 _TEST_NAMES = ("test", "testing", "val", "valid", "validation")
-_NO_CLASS = -1
+NO_CLASS = -1
 
 
 def read_folder(folder: Path, test_images: int | None = None) -> Splits:
@@ -37,12 +37,12 @@ def _split(folder: Path, classes: list[str] | None = None) -> Split:
     if not files:
         raise InputError(f"{folder} holds no image ({', '.join(sorted(_EXTENSIONS))})")
     numbers = {name: number for number, name in enumerate(classes or _class_names(folder))}
-    labels = np.array([numbers.get(file.partition(os.sep)[0], _NO_CLASS) for file in files])
+    labels = np.array([numbers.get(file.partition(os.sep)[0], NO_CLASS) for file in files])
 
     def read(rows: np.ndarray) -> Iterable[np.ndarray]:
         return (_decode(folder / files[row])[None] for row in rows)
 
-    return Split(len(files), read, None if (labels == _NO_CLASS).all() else labels)
+    return Split(len(files), read, None if (labels == NO_CLASS).all() else labels)
 
 
 def _class_names(*folders: Path) -> list[str]:

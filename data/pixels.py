@@ -1,14 +1,8 @@
-"""Cropping, resizing and transforming uint8 batches shaped (n, H, W, C)."""
+"""Cropping and resizing uint8 batches shaped (n, H, W, C)."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-
-TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "invert": lambda images: 255 - images,
-    "mirror": lambda images: images[:, :, ::-1],
-}
 
 
 def centre_crop(images: np.ndarray, side: int | None = None) -> np.ndarray:

@@ -12,6 +12,7 @@ from data.archives import read_npz, read_svhn
 from data.catalogue import CATALOGUE, EMBEDDED, Entry
 from data.errors import InputError
 from data.folders import read_folder
+from data.pairs import holds_pairs, read_pairs
 from data.split import Splits
 
 
@@ -24,13 +25,46 @@ class Source:
     """Stored as dark ink on white, where the papers have bright ink on black."""
 
 
-def find_sources(names: Iterable[str], data_dir: Path, download: bool = False) -> dict[str, Source]:
+def find_sources(
+    names: Iterable[str], data_dir: Path, download: bool = False, paired: bool = False
+) -> dict[str, Source]:
     """Every source by name, or one error that lists all that are missing."""
-    found = {name: _find(name, data_dir, download) for name in names}
+    found = {
+        name: _find_pairs(name, data_dir) if paired else _find(name, data_dir, download)
+        for name in names
+    }
     missing = [_advice(name, data_dir) for name, source in found.items() if source is None]
     if missing:
         raise InputError("\n  ".join(["missing data:", *missing]))
     return {name: source for name, source in found.items() if source is not None}
+
+
+def is_paired(name: str, data_dir: Path) -> bool:
+    """Whether a source is one for translation. This may decode one image."""
+    if name in CATALOGUE or name in EMBEDDED:
+        return name in CATALOGUE and CATALOGUE[name].paired
+    path = _place(name, data_dir)
+    return path is not None and holds_pairs(path)
+
+
+def _place(name: str, data_dir: Path) -> Path | None:
+    """The source's `.npz` file or plain folder."""
+    places = [Path(os.path.expanduser(name))]
+    if not _is_path(name):
+        here = [] if name in CATALOGUE else places
+        places = [data_dir / f"{name}.npz", data_dir / name, *here]
+    plain = (p for p in places if p.exists() and not tfds.is_prepared(p))
+    return next((p for p in plain if not tfds.prepared_versions(p)), None)
+
+
+def _find_pairs(name: str, data_dir: Path) -> Source | None:
+    entry = CATALOGUE.get(name, Entry(home="", paired=name not in EMBEDDED))
+    if not entry.paired:
+        raise InputError(f"{name} holds single images, and a translation needs pairs")
+    if (path := _place(name, data_dir)) is None:
+        return None
+    kind = "folder" if path.is_dir() else "npz"
+    return Source(kind, partial(read_pairs, path, entry.target_on_left))
 
 
 def _find(name: str, data_dir: Path, download: bool) -> Source | None:

@@ -1,7 +1,6 @@
 """Turns `SOURCE[+transform…]` into uint8 training and test images of one size."""
 
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,12 +9,12 @@ import numpy as np
 from tqdm import tqdm
 
 from data.errors import InputError
-from data.pixels import TRANSFORMS, centre_crop, resize_by_area, with_channels
+from data.pairs import PAIR_CHANNELS
+from data.pixels import centre_crop, resize_by_area, with_channels
 from data.randomness import generator
 from data.sources import Source, find_sources
 from data.split import Split
-
-_TRANSFORM_NAMES = (*TRANSFORMS, "shuffle")
+from data.transforms import parse_task, transformed
 
 
 @dataclass(frozen=True)
@@ -25,14 +24,11 @@ class Images:
     labels: np.ndarray | None
     available: int
     """How many images the split holds before any cap."""
+    chosen: int
+    """How many the cap left, before any transform."""
     sha256: str
     """Of the chosen images as decoded, before any crop, resize or transform."""
-
-    @property
-    def labels_sha256(self) -> str | None:
-        if self.labels is None:
-            return None
-        return hashlib.sha256(str(self.labels.tolist()).encode()).hexdigest()
+    labels_sha256: str | None
 
 
 @dataclass(frozen=True)
@@ -50,6 +46,7 @@ class Selection:
 
     image_size: int
     channels: int = 3
+    """1, 3, or 6 for the pairs of a translation."""
     seed: int = 0
     train_images: int | None = None
     test_images: int | None = None
@@ -59,32 +56,19 @@ class Selection:
     """Sources of which an experiment itself takes only so many training and test images."""
 
 
-def parse_task(text: str) -> tuple[str, list[str]]:
-    """The source and its transforms. A `+` inside a path is part of the path."""
-    source, transforms = text, list[str]()
-    while "+" in os.path.basename(source) and not os.path.exists(os.path.expanduser(source)):
-        source, _, transform = source.rpartition("+")
-        if transform not in _TRANSFORM_NAMES:
-            known = ", ".join(f"+{name}" for name in _TRANSFORM_NAMES)
-            raise InputError(f"unknown transform +{transform} in {text}; choose from {known}")
-        transforms.insert(0, transform)
-    if not source:
-        raise InputError(f"the task '{text}' names no source")
-    return source, transforms
-
-
 def load_tasks(
     names: Sequence[str], selection: Selection, data_dir: Path, download: bool = False
 ) -> list[Task]:
     parsed = [parse_task(name) for name in names]
-    sources = find_sources([source for source, _ in parsed], data_dir, download)
+    paired = selection.channels == PAIR_CHANNELS
+    sources = find_sources([source for source, _ in parsed], data_dir, download, paired)
     loaded = {name: _load(name, source, selection) for name, source in sources.items()}
     return [
         Task(
             name,
             source,
             sources[source].kind,
-            *(_transform(images, transforms, selection.seed) for images in loaded[source]),
+            *(_transform(name, images, transforms, selection.seed) for images in loaded[source]),
         )
         for name, (source, transforms) in zip(names, parsed, strict=True)
     ]
@@ -107,10 +91,15 @@ def _load(name: str, source: Source, selection: Selection) -> list[Images]:
             split = split.sample(subset, generator(0, "subset", part))
             chosen = split.sample(cap, generator(selection.seed, "cap", part))
             pixels, sha256 = _decode(chosen, source, selection, f"{name} {part}")
-            loaded.append(Images(pixels, chosen.labels, split.size, sha256))
+            hashes = sha256, _labels_sha256(chosen.labels)
+            loaded.append(Images(pixels, chosen.labels, split.size, chosen.size, *hashes))
         return loaded
     except InputError as error:
         raise InputError(f"cannot use {name}: {error}") from error
+
+
+def _labels_sha256(labels: np.ndarray | None) -> str | None:
+    return None if labels is None else hashlib.sha256(str(labels.tolist()).encode()).hexdigest()
 
 
 def _decode(
@@ -130,12 +119,9 @@ def _decode(
     return (255 - pixels if source.inverted else pixels), digest.hexdigest()
 
 
-def _transform(images: Images, transforms: Sequence[str], seed: int) -> Images:
-    pixels, labels = images.pixels, images.labels
-    for transform in transforms:
-        if transform == "shuffle":
-            order = generator(seed, "shuffle").permutation(len(pixels))
-            pixels, labels = pixels[order], None if labels is None else labels[order]
-        else:
-            pixels = TRANSFORMS[transform](pixels)
+def _transform(name: str, images: Images, transforms: Sequence[str], seed: int) -> Images:
+    try:
+        pixels, labels = transformed(images.pixels, images.labels, transforms, seed)
+    except InputError as error:
+        raise InputError(f"cannot use {name}: {error}") from error
     return replace(images, pixels=pixels, labels=labels)

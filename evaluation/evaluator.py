@@ -1,6 +1,7 @@
 """The one evaluator: sends each image to a component, and scores what it makes of it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -14,7 +15,7 @@ from models.mixture import Mixture
 Scores = dict[str, np.ndarray]
 """Each score's value for each image."""
 
-_IMAGES_AT_ONCE = 1024
+_AT_ONCE = 1024
 
 
 class Evaluator:
@@ -29,26 +30,27 @@ class Evaluator:
         limit: int | None = None,
     ) -> None:
         """With a `limit`, it takes that many images, spread evenly through the set."""
-        if limit is not None and limit < len(pixels):
-            pixels = pixels[np.arange(limit) * len(pixels) // limit]
+        self.everything = np.arange(min(limit or len(pixels), len(pixels)))
+        self.chosen = self.everything * len(pixels) // len(self.everything)
+        """Where in the set each of its images is."""
         self.mixture = mixture
         self.network = mixture.network
         self.inference = inference
         self._name = name
-        self.pixels = observe(self.network, pixels, self._rng("binarise"))
+        self.pixels = observe(self.network, pixels[self.chosen], self._rng("binarise"))
 
     def _rng(self, *purpose: str | int) -> np.random.Generator:
         return generator(self.mixture.seed, "evaluate", self._name, *purpose)
 
     def _noise(self, purpose: str) -> np.ndarray:
-        return draw_noise(self.network, len(self.pixels), self._rng(purpose))
+        return draw_noise(self.mixture.components[0], len(self.pixels), self._rng(purpose))
 
     def losses(self, components: Sequence[Component] | None = None) -> np.ndarray:
         """Negative ELBOs, shaped (images, components)."""
         noise = self._noise("route")
         components = components or self.mixture.components
         return np.column_stack(
-            [_in_blocks(self.inference.losses, each, self.pixels, noise) for each in components]
+            [self.inference.losses(each, self.pixels, noise) for each in components]
         )
 
     def elbo(self) -> np.ndarray:
@@ -66,18 +68,24 @@ class Evaluator:
         noise = self._noise("reconstruct")[rows]
         return self.inference.reconstruct(component, self.pixels[rows], noise)
 
-    def reconstruction_scores(self, component: Component, rows: np.ndarray | None = None) -> Scores:
-        rows = np.arange(len(self.pixels)) if rows is None else rows
-        return joined(
-            [
-                image_scores(
-                    as_floats(self.network, self.pixels[block]),
-                    self.reconstructions(component, block),
-                    self.network.pixel_range,
-                )
-                for block in _blocks(rows)
-            ]
-        )
+    def predictions(self, component: Component, rows: np.ndarray) -> np.ndarray:
+        return self.inference.predict(component, self.pixels[rows], self._noise("predict")[rows])
+
+    def translations(
+        self, component: Component, inputs: np.ndarray, rows: np.ndarray, draw: int | None
+    ) -> np.ndarray:
+        """Of those inputs, from that draw of z from the prior, or else from z = 0."""
+        codes = self._noise(f"translate {draw}")[rows, 0] * (draw is not None)
+        return self.inference.decode(component, codes, inputs[rows])
+
+    def reconstruction_scores(self, component: Component, rows: np.ndarray) -> Scores:
+        return self.compared(partial(self.reconstructions, component), rows)
+
+    def compared(self, outputs: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Scores:
+        """Scores `outputs` of some rows against those images, a block at a time."""
+        network, blocks = self.network, np.split(rows, range(_AT_ONCE, len(rows), _AT_ONCE))
+        pairs = ((as_floats(network, self.pixels[block]), outputs(block)) for block in blocks)
+        return joined([image_scores(*pair, network.pixel_range) for pair in pairs])
 
     def routed(
         self, routes: np.ndarray, score: Callable[[Component, np.ndarray], Scores]
@@ -110,15 +118,3 @@ def joined(parts: Sequence[Scores]) -> Scores:
 
 def means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
     return {name: float(np.mean(values)) for name, values in scores.items()}
-
-
-def _blocks(rows: np.ndarray) -> list[np.ndarray]:
-    return np.split(rows, range(_IMAGES_AT_ONCE, len(rows), _IMAGES_AT_ONCE))
-
-
-def _in_blocks(
-    function: Callable[..., np.ndarray], component: Component, *arrays: np.ndarray
-) -> np.ndarray:
-    """Keeps a large set from being held as floats all at once."""
-    blocks = zip(*map(_blocks, arrays), strict=True)
-    return np.concatenate([function(component, *block) for block in blocks])

@@ -1,6 +1,7 @@
 """What all figures share: a canvas, and a sheet of images with a label on each row."""
 
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib
@@ -52,4 +53,10 @@ def shortened(label: str) -> str:
 def save(figures: dict[str, Figure], folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for name, figure in figures.items():
-        figure.savefig(folder / f"{name}.png", dpi=128, bbox_inches="tight")
+        (folder / f"{name}.png").write_bytes(as_png(figure))
+
+
+def as_png(figure: Figure) -> bytes:
+    file = BytesIO()
+    figure.savefig(file, format="png", dpi=128, bbox_inches="tight")
+    return file.getvalue()

@@ -1,6 +1,8 @@
-"""Scores a task-by-task method's reconstructions, as it trains and at the end."""
+"""Scores a task-by-task method, as it trains and at the end: here, by its reconstructions."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,21 +12,42 @@ from evaluation.evaluator import Evaluator, Scores, means
 from evaluation.observer import Observer, events
 from methods.method import Record
 from methods.tasks.task_method import TaskMethod
+from models.component import Component
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A curve has a point every so many epochs, from so many images."""
+
+    every: int
+    images: int
 
 
 class TaskScorer(Observer):
-    def __init__(
-        self, method: TaskMethod, tasks: Sequence[Task], curve_images: int, evaluate_every: int
-    ) -> None:
+    main_score = "mse"
+    curve_event = "test_loss"
+
+    def __init__(self, method: TaskMethod, tasks: Sequence[Task], schedule: Schedule) -> None:
         self.method = method
         self.tasks = tasks
-        self._curve_images = curve_images
-        self._evaluate_every = evaluate_every
+        self.schedule = schedule
+
+    def test_pixels(self, task: int) -> np.ndarray:
+        return self.tasks[task].test.pixels
+
+    def scores(
+        self, task: int, evaluator: Evaluator, component: Component, rows: np.ndarray
+    ) -> Scores:
+        return evaluator.reconstruction_scores(component, rows)
+
+    def curve_value(self, task: int, evaluator: Evaluator, component: Component) -> float:
+        """Fig. 2: the negative ELBO."""
+        return float(evaluator.losses([component]).mean())
 
     def evaluator(self, task: int, images: int | None = None) -> Evaluator:
         """For all of a task's test images, or for so many spread evenly through them."""
-        pixels = self.tasks[task].test.pixels
-        return Evaluator(self.method.mixture, self.method.inference, pixels, task, images)
+        method = self.method
+        return Evaluator(method.mixture, method.inference, self.test_pixels(task), task, images)
 
     def routes(self, task: int, evaluator: Evaluator) -> tuple[np.ndarray, int]:
         if not self.method.task_known_at_test:
@@ -33,45 +56,41 @@ class TaskScorer(Observer):
         return np.full(len(evaluator.pixels), assigned), assigned
 
     def after_epoch(self, epoch: int) -> list[Record]:
-        """Fig. 2: the negative ELBO of every task so far, under the component that learned it."""
-        if epoch % self._evaluate_every:
-            return []
-        mixture = self.method.mixture
-        student = (
-            {"student": mixture.companions["student"]} if "student" in mixture.companions else {}
-        )
-        curves: dict[str, list[float]] = {}
+        return [] if epoch % self.schedule.every else self.curves(epoch)
+
+    def curves(self, epoch: int) -> list[Record]:
+        """A point for every task so far, under the component that learned it."""
+        mixture, curves = self.method.mixture, dict[str, list[float]]()
         for task, assigned in enumerate(self.method.assignments):
-            models = {"teacher": mixture.components[assigned], **student}
-            losses = self.evaluator(task, self._curve_images).losses(list(models.values()))
-            for name, loss in zip(models, losses.mean(axis=0).tolist(), strict=True):
-                curves.setdefault(name, []).append(loss)
-        return [{"event": "test_loss", "epoch": epoch, **curves}]
+            evaluator = self.evaluator(task, self.schedule.images)
+            teacher, student = mixture.components[assigned], mixture.companions.get("student")
+            for name, model in (("teacher", teacher), ("student", student)):
+                if model is not None:
+                    curves.setdefault(name, []).append(self.curve_value(task, evaluator, model))
+        return [{"event": self.curve_event, "epoch": epoch, **curves}]
 
     def after_lessons(self) -> list[Record]:
-        errors = []
+        values = []
         for task in range(len(self.method.assignments)):
             evaluator = self.evaluator(task)
-            scores = evaluator.routed(
-                self.routes(task, evaluator)[0], evaluator.reconstruction_scores
-            )
-            errors.append(float(scores["mse"].mean()))
-        return [{"event": "task_end", "mse": errors}]
+            routes, _ = self.routes(task, evaluator)
+            scores = evaluator.routed(routes, partial(self.scores, task, evaluator))
+            values.append(float(scores[self.main_score].mean()))
+        return [{"event": "task_end", self.main_score: values}]
 
     def metrics(self, history: list[Record]) -> dict[str, Any]:
-        mixture = self.method.mixture
+        mixture, main = self.method.mixture, self.main_score
         per_image, per_task, student, routing = [], [], [], []
         for task in range(len(self.tasks)):
             evaluator = self.evaluator(task)
+            score, everything = partial(self.scores, task, evaluator), evaluator.everything
             routes, whole = self.routes(task, evaluator)
-            per_image.append(evaluator.routed(routes, evaluator.reconstruction_scores))
+            per_image.append(evaluator.routed(routes, score))
             unanimous = (routes == whole).all()
             together = mixture.components[whole]
-            per_task.append(
-                per_image[-1] if unanimous else evaluator.reconstruction_scores(together)
-            )
+            per_task.append(per_image[-1] if unanimous else score(together, everything))
             if "student" in mixture.companions:
-                student.append(evaluator.reconstruction_scores(mixture.companions["student"]))
+                student.append(score(mixture.companions["student"], everything))
             routing.append(np.bincount(routes, minlength=len(mixture.components)).tolist())
         return {
             "assignments": self.method.assignments,
@@ -79,13 +98,13 @@ class TaskScorer(Observer):
             "per_task_routing": self._summary(per_task),
             **({"student": self._summary(student)} if student else {}),
             "routing": routing,
-            "forgetting": {"mse": [record["mse"] for record in events(history, "task_end")]},
+            "forgetting": {main: [record[main] for record in events(history, "task_end")]},
         }
 
     def _summary(self, scores: list[Scores]) -> dict[str, Any]:
         averages = [means(each) for each in scores]
         rows = [
-            {"name": task.name, "images": len(each["mse"]), **average}
+            {"name": task.name, "images": len(each[self.main_score]), **average}
             for task, each, average in zip(self.tasks, scores, averages, strict=True)
         ]
         overall = {name: float(np.mean([row[name] for row in averages])) for name in averages[0]}

@@ -1,4 +1,4 @@
-"""The figures that show images: reconstructions, samples, interpolations and the memory."""
+"""The figures that show images: reconstructions, samples, translations and the like."""
 
 from collections.abc import Sequence
 
@@ -27,6 +27,18 @@ def reconstructions(shown: Shown) -> Figure:
             rows.append(
                 ("student", as_pixels(network, evaluator.reconstructions(student, everything)))
             )
+    return sheet(rows)
+
+
+def translations(shown: Shown, inputs: Sequence[np.ndarray]) -> Figure:
+    rows = []
+    for (name, evaluator, routes), sources in zip(shown, inputs, strict=True):
+        component = evaluator.mixture.components[routes[0]]
+        rows.append((name, sources))
+        for draw in range(3):
+            outputs = evaluator.translations(component, sources, evaluator.everything, draw)
+            rows.append((f"output {draw + 1}", as_pixels(evaluator.network, outputs)))
+        rows.append(("truth", evaluator.pixels))
     return sheet(rows)
 
 

@@ -15,21 +15,30 @@ from methods.method import Record
 _GUIDE: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "zorder": 0}
 
 
-def learning_curves(history: list[Record], names: Sequence[str], epochs: int) -> Figure:
-    figure, axes = canvas("epoch", "negative ELBO on test images")
-    records, legend = events(history, "test_loss"), []
+def epochs_of(records: list[Record], epochs: int) -> list[int]:
+    """Counted through all tasks."""
+    return [record["stage"] * epochs + record["epoch"] for record in records]
+
+
+def mark_tasks(axes: Axes, tasks: int, epochs: int) -> None:
+    for task in range(1, tasks):
+        axes.axvline(task * epochs + 0.5, **_GUIDE)
+    axes.locator_params("x", integer=True)
+
+
+def learning_curves(records: list[Record], names: Sequence[str], epochs: int, label: str) -> Figure:
+    figure, axes = canvas("epoch", label)
+    legend = []
     has_student = any("student" in record for record in records)
     for task, name in enumerate(names):
         since = [record for record in records if record["stage"] >= task]
-        times = [record["stage"] * epochs + record["epoch"] for record in since]
+        times = epochs_of(since, epochs)
         (line,) = axes.plot(times, [each["teacher"][task] for each in since], ".-", markersize=3)
         if has_student:
             losses = [each["student"][task] for each in since]
             axes.plot(times, losses, ":", color=line.get_color())
         legend.append((line, shortened(name)))
-        if task:
-            axes.axvline(task * epochs + 0.5, **_GUIDE)
-    axes.locator_params("x", integer=True)
+    mark_tasks(axes, len(names), epochs)
     if has_student:
         legend.append((Line2D([], [], color="0.3", linestyle=":"), "the student"))
     figure.legend(*zip(*legend, strict=True), loc="outside right upper")

@@ -8,14 +8,21 @@ from typing import Any
 
 import jinja2
 
+from evaluation.figures import as_png, shortened
+from evaluation.observer import events
+from evaluation.risk_plots import summed_risks
 from evaluation.tables import facts, tables
+from methods.method import Record
 
 CAPTIONS = {
     "reconstructions": "Test images, with their reconstructions below them.",
+    "translations": "Inputs, an output for each of three draws of z, and the true targets.",
     "samples": "What each component generates.",
     "interpolations": "Straight lines in latent space between the two test images at the ends.",
-    "learning_curves": "Each task's loss as training goes on. A grey line starts a new task.",
+    "learning_curves": "Each task's score in training. A grey line starts a new task.",
     "gate": "Before each task, how far it is from each component. V is the threshold to grow.",
+    "source_risk": "The first task's error on its test images and on its replay, and the gap.",
+    "discrepancy": "How far each task is from the first, as two classifiers see it.",
     "likelihood": "The likelihood of test images along the stream, from few images and draws.",
     "elbo": "The fit to the memory, and to a sample of the whole stream, past and future.",
     "memory": "The long-term memory at the end of the stream.",
@@ -29,6 +36,7 @@ class Section:
     config: dict[str, Any]
     metrics: dict[str, Any]
     figures: Path
+    history: list[Record]
 
 
 def render(sections: Sequence[Section]) -> str:
@@ -38,7 +46,20 @@ def render(sections: Sequence[Section]) -> str:
         undefined=jinja2.StrictUndefined,
     )
     template = environment.get_template("report.html.jinja")
-    return template.render(sections=sections, facts=facts, tables=tables, pictures=_pictures)
+    functions = {"facts": facts, "tables": tables, "pictures": _pictures}
+    return template.render(sections=sections, comparison=_comparison(sections), **functions)
+
+
+def _comparison(sections: Sequence[Section]) -> str | None:
+    """As base64, the summed risks of the runs that classify, if there are several."""
+    runs = []
+    for number, section in enumerate(sections, 1):
+        if events(section.history, "target_risk"):
+            settings = section.config["settings"]
+            method = settings["method"] + ("" if settings["share_trunks"] else ", nothing shared")
+            label = f"{number}. {method}: {shortened(settings['tasks'])}"
+            runs.append((label, section.history, settings["epochs"]))
+    return base64.b64encode(as_png(summed_risks(runs))).decode() if len(runs) > 1 else None
 
 
 def _pictures(folder: Path) -> dict[str, str]:

@@ -29,6 +29,8 @@ def facts(metrics: dict[str, Any]) -> dict[str, str]:
     for group in ("parameters", "memory"):
         for name, count in metrics.get(group, {}).items():
             found[f"{group}, {name.replace('_', '-')}"] = f"{count:,}"
+    if "mean_forgetting" in metrics:
+        found["mean forgetting"] = f"{metrics['mean_forgetting']:.2f} points"
     training = f"{metrics['updates']:,} updates in {metrics['train_seconds']:,.0f} s"
     return {**found, "training": training}
 
@@ -41,13 +43,20 @@ def tables(metrics: dict[str, Any]) -> list[Table]:
         )
     if "student" in metrics:
         found.append(_scores("The student", metrics["student"]))
-    if "forgetting" in metrics:
+    for score, matrix in metrics.get("forgetting", {}).items():
         names = [task["name"] for task in metrics["tasks"]]
         rows = [
-            [name, *(f"{error:.2f}" for error in errors), *[""] * (len(names) - len(errors))]
-            for name, errors in zip(names, metrics["forgetting"]["mse"], strict=False)
+            [name, *(f"{value:.2f}" for value in values), *[""] * (len(names) - len(values))]
+            for name, values in zip(names, matrix, strict=False)
         ]
-        found.append(Table("Forgetting: each task's mse", ["after", *names], rows))
+        found.append(Table(f"Forgetting: each task's {score}", ["after", *names], rows))
+    if "analysis" in metrics:
+        keys = ["source_risk", "replay_discrepancy", "domain_discrepancy"]
+        rows = [
+            [row["name"], *(f"{row[key]:.2f}" if key in row else "" for key in keys)]
+            for row in metrics["analysis"]
+        ]
+        found.append(Table("The first task against each task, in percent", ["", *keys], rows))
     if "transfer" in metrics:
         rows = [[name, f"{value:.2f}"] for name, value in metrics["transfer"].items()]
         found.append(Table("Transfer", ["", "nats"], rows))

@@ -31,7 +31,8 @@ def train(usage: str, settings_type: type[Settings]) -> None:
         (chosen, places, given), words = flags.parse(usage, settings_type, Places, _Training)
         if words:
             raise InputError(f"unexpected argument '{words[0]}'; flags look like --name=value")
-        settings, options = settings_type.resolve(**chosen), _Training(**given)
+        implied = settings_type.implied(chosen, Places(**places))
+        settings, options = settings_type.resolve(**chosen, **implied), _Training(**given)
         device = startup.start(settings.deterministic)
         from experiments import run
 

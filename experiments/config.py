@@ -9,14 +9,22 @@ from typing import Any
 
 from data.errors import InputError
 from data.tasks import Images
+from experiments.classification_job import ClassificationJob
 from experiments.job import Job
 from experiments.run_folder import RunFolder
 from experiments.settings import Settings
 from experiments.startup import Device
 from experiments.stream_job import StreamJob
+from experiments.translation_job import TranslationJob
 from experiments.unsupervised_job import UnsupervisedJob
 
-JOBS: dict[str, type[Job]] = {job.settings_type.kind: job for job in (UnsupervisedJob, StreamJob)}
+JOBS: dict[str, type[Job]] = {
+    "unsupervised": UnsupervisedJob,
+    "classification": ClassificationJob,
+    "translation": TranslationJob,
+    "stream": StreamJob,
+}
+_SETTINGS = {job.settings_type.kind: job.settings_type for job in JOBS.values()}
 _HASHED = {"sha256": "images", "labels_sha256": "labels"}
 
 
@@ -44,7 +52,7 @@ def stored_settings(folder: RunFolder) -> Settings:
         values: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in config["settings"].items()
         }
-        return JOBS[config["kind"]].settings_type(**values)
+        return _SETTINGS[config["kind"]](**values)
     except (KeyError, TypeError) as error:
         raise InputError(
             f"{folder.config} is damaged, or from a later release ({error})"
@@ -76,7 +84,7 @@ def check_sources(folder: RunFolder, job: Job) -> None:
 def _sources(job: Job) -> dict[str, Any]:
     def entry(images: Images) -> dict[str, Any]:
         return {
-            "images": len(images.pixels),
+            "images": images.chosen,
             "available": images.available,
             "sha256": images.sha256,
             "labels_sha256": images.labels_sha256,

@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from data.tasks import Selection, Task, load_tasks
@@ -19,6 +18,11 @@ Evaluation = tuple[dict[str, Any], dict[str, Figure]]
 """Entries for `metrics.json`, and figures by name."""
 
 
+class Finished(NamedTuple):
+    method: Any
+    history: list[Record]
+
+
 class Job(ABC):
     settings_type: ClassVar[type[Settings]]
     methods: ClassVar[Mapping[str, type[Method]]]
@@ -26,12 +30,13 @@ class Job(ABC):
     """What a stage is: `task` or `batch`."""
 
     tasks: list[Task]
-    stages: Sequence[np.ndarray]
+    stages: Sequence[Any]
 
     def __init__(self, settings: Settings) -> None:
         if settings.method not in self.methods:
             raise unknown("method", settings.method, self.methods)
         self.settings = settings
+        self.helped: dict[str, Finished] = {}
 
     @property
     @abstractmethod
@@ -45,7 +50,7 @@ class Job(ABC):
         settings = self.settings
         selection = Selection(
             settings.image_size,
-            self.network.image_shape[2],
+            self.channels,
             settings.seed,
             settings.train_images,
             settings.test_images,
@@ -59,17 +64,20 @@ class Job(ABC):
     def subsets(self) -> Mapping[str, tuple[int, int]]:
         return {}
 
-    @abstractmethod
-    def arrange(self) -> Sequence[np.ndarray]:
-        """The images of each stage."""
+    @property
+    def channels(self) -> int:
+        return self.network.image_shape[2]
+
+    def arrange(self) -> Sequence[Any]:
+        """What the method is handed at each stage."""
+        raise NotImplementedError
 
     @abstractmethod
     def observer(self, method: Any) -> Observer: ...
 
-    def reference(self) -> Settings | None:
-        """A second run, kept in this one's folder, that evaluation compares with."""
-        return None
+    def helpers(self) -> dict[str, "Job"]:
+        """Loaded runs that scoring needs, by their folders within this one's. They train first."""
+        return {}
 
-    @abstractmethod
-    def evaluate(self, method: Any, history: list[Record], reference: list[Record]) -> Evaluation:
-        """`reference` is that run's history, or empty."""
+    def evaluate(self, method: Any, history: list[Record]) -> Evaluation:
+        raise NotImplementedError

@@ -11,7 +11,7 @@ from typing import Any
 from data.errors import InputError
 from evaluation import figures, report, tables
 from experiments import checkpoint, config
-from experiments.job import Job
+from experiments.job import Finished, Job
 from experiments.log import logging_to
 from experiments.progress_bar import ProgressBar
 from experiments.run_folder import RunFolder, write_json, write_text
@@ -22,31 +22,23 @@ from methods.method import Method
 from models.component import count_parameters
 from models.mixture import Mixture
 
-_REFERENCE = "reference"
-
 
 def describe(settings: Settings) -> dict[str, Any]:
     """What `--dry_run` prints. It reads no data."""
-    component = Mixture(config.JOBS[settings.kind](settings).network).grow()
+    component = Mixture(config.JOBS[settings.job](settings).network).grow()
     parameters = {"one_component": count_parameters([component])}
     return {**config.as_json(settings), "sources": settings.sources, "parameters": parameters}
 
 
 def train(settings: Settings, places: Places, run_dir: Path | None, device: Device) -> None:
-    job = config.JOBS[settings.kind](settings)
+    job = config.JOBS[settings.job](settings)
     folder = RunFolder(run_dir or _default_run_dir(settings))
     if folder.config.exists():
         config.check_settings(folder, settings)
     job.load(places)
     print(f"Run folder: {folder.path}", flush=True)
     with folder.locked():
-        method, progress = _learn(job, folder, device)
-        if reference := job.reference():
-            print("Training the reference for --transfer", flush=True)
-            second = type(job)(reference)
-            second.load(places)
-            _learn(second, RunFolder(folder.path / _REFERENCE), device)
-        _score(job, folder, method, progress)
+        _score(job, folder, *_learn(job, folder, device))
 
 
 def evaluate(run_dirs: Sequence[Path], places: Places, page: Path | None) -> None:
@@ -54,7 +46,7 @@ def evaluate(run_dirs: Sequence[Path], places: Places, page: Path | None) -> Non
     all_settings = [config.stored_settings(folder) for folder in folders]
     sections = []
     for folder, settings in zip(folders, all_settings, strict=True):
-        job = config.JOBS[settings.kind](settings)
+        job = config.JOBS[settings.job](settings)
         job.load(places)
         config.check_sources(folder, job)
         with folder.locked():
@@ -71,6 +63,10 @@ def _learn(job: Job, folder: RunFolder, device: Device) -> tuple[Method, Progres
     else:
         folder.refuse_other_files()
         write_json(folder.config, config.configuration(job, device))
+    for name, helper in job.helpers().items():
+        print(f"Training {name}, which the scores need", flush=True)
+        learned, record = _learn(helper, RunFolder(folder.path / name), device)
+        job.helped[name] = Finished(learned, record.history)
     method, progress = _restore(job, folder)
     if method.stage == len(job.stages):
         return method, progress
@@ -111,17 +107,15 @@ def _finished(job: Job, folder: RunFolder) -> tuple[Method, Progress]:
             f"{folder.path} has learned {job.unit} {method.stage} of {len(job.stages)}; "
             "repeat its training command to finish it"
         )
+    for name, helper in job.helpers().items():
+        learned, record = _finished(helper, RunFolder(folder.path / name))
+        job.helped[name] = Finished(learned, record.history)
     return method, progress
 
 
 def _score(job: Job, folder: RunFolder, method: Method, progress: Progress) -> report.Section:
     print("Evaluating", flush=True)
-    reference = []
-    if settings := job.reference():
-        second = type(job)(settings)
-        second.stages = job.stages
-        reference = _finished(second, RunFolder(folder.path / _REFERENCE))[1].history
-    scores, drawn = job.evaluate(method, progress.history, reference)
+    scores, drawn = job.evaluate(method, progress.history)
     mixture = method.mixture
     parameters = {"model": count_parameters(mixture.components)}
     if "student" in mixture.companions:
@@ -135,7 +129,8 @@ def _score(job: Job, folder: RunFolder, method: Method, progress: Progress) -> r
     }
     write_json(folder.metrics, metrics)
     figures.save(drawn, folder.figures)
-    section = report.Section(job.settings.title, folder.read_config(), metrics, folder.figures)
+    title, stored = job.settings.title, folder.read_config()
+    section = report.Section(title, stored, metrics, folder.figures, progress.history)
     write_text(folder.report, report.render([section]))
     print(f"\n{tables.as_text(section.title, metrics)}\n\nReport: {folder.report}", flush=True)
     return section

@@ -56,6 +56,16 @@ class Settings(Recipe):
             values.update(preset)
         return cls(**{**values, **chosen})
 
+    @classmethod
+    def implied(cls, chosen: Values, places: "Places") -> dict[str, Any]:
+        """Settings that the data decides, where the command is silent."""
+        return {}
+
+    @property
+    def job(self) -> str:
+        """A key of `JOBS`."""
+        return self.kind
+
     def presets(self) -> list[Values]:
         """What this experiment, method and scale change. A later one beats an earlier one."""
         raise NotImplementedError

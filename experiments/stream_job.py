@@ -49,24 +49,25 @@ class StreamJob(Job):
         budget = (settings.curve_images, settings.evaluate_every, settings.test_draws)
         return StreamScorer(method, self.tasks, self.stages, *budget)
 
-    def reference(self) -> StreamSettings | None:
+    def helpers(self) -> dict[str, Job]:
         """§E's auxiliary VAE: it keeps every image, and takes OCM's steps on a full memory."""
         settings = self.settings
         if not settings.transfer:
-            return None
+            return {}
         full = settings.resolve(stream=settings.stream, scale=settings.scale).long_term_size
         steps = max(1, round(settings.epochs * max(1, full // settings.batch_size)))
-        return replace(
+        remembering = replace(
             settings,
             method="recent",
             long_term_size=sum(map(len, self.stages)),
             steps_per_batch=settings.steps_per_batch or steps,
             transfer=False,
         )
+        reference = StreamJob(remembering)
+        reference.tasks, reference.stages = self.tasks, self.stages
+        return {"reference": reference}
 
-    def evaluate(
-        self, method: StreamMethod, history: list[Record], reference: list[Record]
-    ) -> Evaluation:
+    def evaluate(self, method: StreamMethod, history: list[Record]) -> Evaluation:
         scorer, shown = self.observer(method), []
         for number, source in enumerate(self.tasks):
             evaluator = scorer.evaluator([source.test.pixels], number, COLUMNS)
@@ -86,7 +87,8 @@ class StreamJob(Job):
         )
         if len(method.long_term):
             figures["memory"] = pictures.memory(method.long_term)
-        if reference:
+        if self.settings.transfer:
+            reference = self.helped["reference"].history
             metrics["transfer"] = scorer.transfer(history, reference)
             figures["transfer"] = plots.transfer(history, reference)
         return metrics, figures

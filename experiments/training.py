@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Progress:
 @dataclass
 class Trainer:
     method: Method
-    stages: Sequence[np.ndarray]
+    stages: Sequence[Any]
     observer: Observer
     progress: Progress
     bar: ProgressBar
@@ -50,14 +51,14 @@ class Trainer:
                 self._learn_stage(self.stages[self.method.stage])
                 self._rest(save=self.by_epoch or self.method.stage == len(self.stages))
 
-    def _learn_stage(self, pixels: np.ndarray) -> None:
+    def _learn_stage(self, stage: Any) -> None:
         method, progress = self.method, self.progress
         if not progress.begun:
             self._log(*self.observer.before_stage())
-            self._log(method.begin(pixels))
+            self._log(method.begin(stage))
             progress.begun = True
             self._rest(save=method.stage == 0)
-        lessons = method.lessons(pixels)[progress.lesson :]
+        lessons = method.lessons(stage)[progress.lesson :]
         steps_left = sum(lesson.steps for lesson in lessons) - progress.step
         self.bar.begin_stage(method, steps_left)
         for lesson in lessons:

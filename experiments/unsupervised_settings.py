@@ -1,11 +1,10 @@
-"""The settings, named experiments and scales of `train_unsupervised.py`."""
+"""The settings and named experiments of `train_unsupervised.py`."""
 
 from dataclasses import dataclass
 
-from data.errors import InputError
-from experiments.settings import Settings, Values, listed
+from experiments.settings import Values
+from experiments.task_settings import SCALES, TaskSettings
 from methods.recipe import setting
-from methods.tasks.recipe import TaskRecipe
 
 TASKS = {
     "msfir": "mnist,svhn,fashion_mnist,fashion_mnist+invert,mnist+mirror",
@@ -15,66 +14,19 @@ SUBSETS = {"cccos": {"imagenet": (50_000, 10_000)}}
 
 EXPERIMENTS: dict[str, Values] = {"cccos": {"image_size": 64, "threshold": 0.0}}
 
-_SHORT: Values = {"batch_norm": True, "learning_rate": 1e-3}
-SCALES: dict[str, Values] = {
-    "paper": {},
-    "small": {
-        **_SHORT,
-        "width": 1 / 8,
-        "epochs": 4,
-        "train_images": 4000,
-        "test_images": 1000,
-        "curve_images": 128,
-        "sampling": "gaussian",
-        "threshold": 120.0,
-        "concentration": 3.0,
-    },
-    "tiny": {
-        **_SHORT,
-        "width": 1 / 64,
-        "epochs": 1,
-        "train_images": 128,
-        "test_images": 32,
-        "curve_images": 16,
-        "gate_images": 64,
-    },
-}
-
 
 @dataclass(frozen=True, kw_only=True)
-class UnsupervisedSettings(Settings, TaskRecipe):
+class UnsupervisedSettings(TaskSettings):
     kind = "unsupervised"
+    named = TASKS
 
-    tasks: str = setting("msfir", "msfir, cccos, or a list of SOURCE[+invert][+mirror].")
+    tasks: str = setting("msfir", "msfir, cccos, or a list of SOURCE[+transform].")
     method: str = setting("limix", "limix, be, lgm, curl, replay or finetune.")
-    width: float = setting(1.0, "The convolutions' width, as a share of the paper's.", above=0)
-    batch_norm: bool = setting(
-        False, "Normalise by batch statistics. The authors' layers only scale and shift."
-    )
-    evaluate_every: int = setting(1, "Epochs between points of the learning curves.", at_least=1)
+    student: bool = setting(True, "LIMix: train the student beside the teacher.")
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.max_components and self.method in ("be", "curl"):
-            raise InputError(f"--max_components cannot cap {self.method}: it has one a task")
+    @property
+    def has_student(self) -> bool:
+        return self.student
 
     def presets(self) -> list[Values]:
         return [SCALES[self.scale], EXPERIMENTS.get(self.tasks, {})]
-
-    @property
-    def experiment(self) -> str:
-        return self.tasks
-
-    @property
-    def sources(self) -> list[str]:
-        return listed(TASKS.get(self.tasks, self.tasks))
-
-    def warnings(self) -> list[str]:
-        usual = self.resolve(tasks=self.tasks, scale=self.scale)
-        resized = self.image_size != usual.image_size
-        if self.method == "limix" and resized and 0 < self.threshold == usual.threshold:
-            return [
-                f"V = {self.threshold:g} is a summed error chosen for {usual.image_size}-pixel "
-                "images; at this size, look at figures/gate.png and set --threshold"
-            ]
-        return []

@@ -38,7 +38,7 @@ def gate_losses(
     for component in mixture.components:
         samples = inference.sample(component, len(pixels), rng, recipe.sampling)
         for losses, images in ((on_task, pixels), (on_samples, samples)):
-            noise = draw_noise(mixture.network, len(images), rng)
+            noise = draw_noise(component, len(images), rng)
             losses.append(inference.losses(component, images, noise))
     return np.column_stack(on_task), np.column_stack(on_samples)
 

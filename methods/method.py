@@ -1,25 +1,23 @@
 """What every method has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import keras
 import numpy as np
-from keras import KerasTensor
 
 from data.randomness import generator
 from methods.recipe import Recipe
-from models.component import Component
 from models.inference import Inference
 from models.loop import Learner, Lesson
 from models.mixture import Mixture
 
 Record = dict[str, Any]
 """A decision worth logging, with its kind under `event`."""
+Stage = TypeVar("Stage")
 
 
-class Method(ABC):
+class Method(ABC, Generic[Stage]):
     """Learns in stages. A stage is a whole task, or one arriving batch of a stream.
 
     `begin` and `end` run once a stage, and may change the method's state. `lessons` only
@@ -38,11 +36,11 @@ class Method(ABC):
         self._restored: dict[str, list[np.ndarray]] = {}
 
     @abstractmethod
-    def begin(self, pixels: np.ndarray) -> Record | None:
+    def begin(self, stage: Stage, /) -> Record | None:
         """Meets the stage's images."""
 
     @abstractmethod
-    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
+    def lessons(self, stage: Stage, /) -> list[Lesson]:
         """What to train in this stage."""
 
     def end(self) -> Record | None:
@@ -89,15 +87,3 @@ class Method(ABC):
         self._restored = state["optimizers"]
         for name in ("stage", *self.saved):
             setattr(self, name, state[name])
-
-
-def descend(
-    learner: Learner,
-    component: Component,
-    learning: Collection[str],
-    images: KerasTensor,
-    key: KerasTensor,
-) -> KerasTensor:
-    """One step on a component's negative ELBO, from one draw of z."""
-    noise = component.draw_noise(images.shape[0], key)
-    return learner.descend(lambda: component(images, noise, learning=learning))

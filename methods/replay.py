@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from data.examples import Examples
 from models.component import Component
-from models.inference import Inference, as_pixels
+from models.inference import Inference, as_pixels, draw_noise
 
 _PAPER_IMAGES = 49_984
 _SMALLEST_PAPER_TASK = 50_000
@@ -22,3 +23,13 @@ def generate_replay(
     counts = [min(_AT_ONCE, total - start) for start in range(0, total, _AT_ONCE)]
     samples = (inference.sample(component, count, rng, sampling) for count in counts)
     return np.concatenate([as_pixels(component.network, each) for each in samples])
+
+
+def labelled(
+    inference: Inference, component: Component, pixels: np.ndarray, rng: np.random.Generator
+) -> Examples:
+    """The images, with the component's own predictions if it classifies."""
+    if not component.network.classes:
+        return Examples(pixels)
+    noise = draw_noise(component, len(pixels), rng)
+    return Examples(pixels, inference.predict(component, pixels, noise))

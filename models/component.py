@@ -1,6 +1,6 @@
 """One VAE: an encoder and a decoder, each a trunk and a head."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from math import log, prod
 from typing import Any
 
@@ -8,42 +8,74 @@ import keras
 from keras import KerasTensor, ops
 
 from models.backend import distributions
-from models.networks import DECODER, ENCODER, PARTS, Network
+from models.networks import DECODER, ENCODER, PARTS, VAE, Network
 from models.part import Part, Shape
 
 Distribution = Any
+Objective = tuple[tuple[str, ...], Callable[..., KerasTensor]]
+"""The parts that it trains, and its loss on each image from (images, noise, learning=, given=)."""
 
 _SMALLEST_SCALE = 1e-6  # A softplus can round to 0, where the KL is infinite.
 
 
 class Component(keras.layers.Layer):
-    """A view of four parts, any of which other components may hold too.
+    """A view of some parts, any of which other components may hold too.
 
     Images here are floats in the network's pixel range. `learning` names the parts that
     the caller is training: only those use, and move, batch statistics. All randomness
-    comes in as arguments; `noise` is standard normal, shaped (images, draws of z, latent).
+    comes in as arguments; `noise` is standard normal, shaped (images, draws, `noise_width`).
+    A subclass may make a `condition` for its decoder, perhaps from what training is `given`.
     """
 
     def __init__(self, network: Network, parts: Mapping[str, Part], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.network = network
-        self.parts = {name: parts[name] for name in PARTS}
-        self._build_parts(ENCODER, (None, *network.image_shape))
-        self._build_parts(DECODER, (None, network.latent))
+        self.parts = {name: parts[name] for name in network.parts}
+        self.build_parts()
         self.built = True
 
-    def _build_parts(self, names: Iterable[str], shape: Shape) -> None:
+    def build_parts(self) -> None:
+        self.build_chain(ENCODER, (None, *self.network.image_shape))
+        self.build_chain(DECODER, (None, self.network.latent))
+
+    def build_chain(self, names: Iterable[str], shape: Shape) -> Shape:
+        """Builds parts that feed one another, and returns the last one's output shape."""
         for name in names:
             if not self.parts[name].built:
                 self.parts[name].build(shape)
-            shape = self.parts[name].compute_output_shape(shape)
+            shape = self.parts[name].output_size
+        return shape
+
+    @property
+    def noise_width(self) -> int:
+        return self.network.latent
+
+    def objectives(self) -> dict[str, Objective]:
+        """Each gets an optimiser of its own."""
+        return {"teacher": (VAE, self)}
+
+    def trains(self, name: str, learning: Collection[str]) -> bool:
+        return self.network.batch_norm and name in learning
 
     def apply(self, name: str, inputs: KerasTensor, learning: Collection[str] = ()) -> KerasTensor:
-        return self.parts[name](inputs, training=self.network.batch_norm and name in learning)
+        return self.parts[name](inputs, training=self.trains(name, learning))
 
-    def encode(self, images: KerasTensor, learning: Collection[str] = ()) -> Distribution:
+    def condition(
+        self, images: KerasTensor, noise: KerasTensor, given: KerasTensor = None
+    ) -> KerasTensor:
+        return None
+
+    def features(
+        self, images: KerasTensor, learning: Collection[str] = (), condition: KerasTensor = None
+    ) -> KerasTensor:
+        """What the encoder's head reads."""
+        return self.apply("encoder_trunk", images, learning)
+
+    def encode(
+        self, images: KerasTensor, learning: Collection[str] = (), condition: KerasTensor = None
+    ) -> Distribution:
         """q(z|x)."""
-        features = self.apply("encoder_trunk", images, learning)
+        features = self.features(images, learning, condition)
         return self.posterior_from(self.apply("encoder_head", features, learning))
 
     def posterior_from(self, outputs: KerasTensor) -> Distribution:
@@ -52,19 +84,25 @@ class Component(keras.layers.Layer):
         positive = ops.exp if self.network.spread == "exp" else ops.softplus
         return distributions.Normal(mean, positive(spread) + _SMALLEST_SCALE)
 
-    def decode(self, codes: KerasTensor) -> KerasTensor:
+    def decode(self, codes: KerasTensor, condition: KerasTensor = None) -> KerasTensor:
         """The mean of p(x|z)."""
-        outputs = self._decoder_outputs(codes)
+        outputs = self.decoder_outputs(codes, (), condition)
         return ops.sigmoid(outputs) if self.network.likelihood == "bernoulli" else outputs
 
     def reconstruct(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
-        return self.decode(_codes(self.encode(images), noise)[0])
+        condition = self.condition(images, noise)
+        return self.decode(draw_from(self.encode(images, (), condition), noise)[0], condition)
 
-    def _decoder_outputs(self, codes: KerasTensor, learning: Collection[str] = ()) -> KerasTensor:
+    def decoder_outputs(
+        self, codes: KerasTensor, learning: Collection[str] = (), condition: KerasTensor = None
+    ) -> KerasTensor:
         features = self.apply("decoder_trunk", codes, learning)
+        return self.cropped(self.apply("decoder_head", features, learning))
+
+    def cropped(self, outputs: KerasTensor) -> KerasTensor:
+        """Doubling overshoots a size that is no multiple of the strides."""
         height, width, _ = self.network.image_shape
-        # Doubling overshoots a size that is no multiple of the strides.
-        return self.apply("decoder_head", features, learning)[:, :height, :width]
+        return outputs[:, :height, :width]
 
     def call(
         self,
@@ -72,9 +110,12 @@ class Component(keras.layers.Layer):
         noise: KerasTensor,
         learning: Collection[str] = (),
         bound: str = "elbo",
+        given: KerasTensor = None,
     ) -> KerasTensor:
         """Each image's loss: the negative of its `elbo`, or of its `iwae` bound."""
-        return self.explain(images, self.encode(images, learning), noise, learning, bound)
+        condition = self.condition(images, noise, given)
+        posterior = self.encode(images, learning, condition)
+        return self.explain(images, posterior, noise, learning, bound, condition)
 
     def explain(
         self,
@@ -83,31 +124,32 @@ class Component(keras.layers.Layer):
         noise: KerasTensor,
         learning: Collection[str] = (),
         bound: str = "elbo",
+        condition: KerasTensor = None,
     ) -> KerasTensor:
-        """As `call`, for a given posterior."""
-        codes = _codes(posterior, noise)
+        """As `call`, for a given posterior. With a condition, there is one draw of z."""
+        codes = draw_from(posterior, noise)
         draws, count, latent = codes.shape
-        outputs = self._decoder_outputs(ops.reshape(codes, (-1, latent)), learning)
-        outputs, targets = (
-            ops.reshape(outputs, (draws, count, -1)),
-            ops.reshape(images, (count, -1)),
-        )
+        outputs = self.decoder_outputs(ops.reshape(codes, (-1, latent)), learning, condition)
+        outputs = ops.reshape(outputs, (draws, count, -1))
+        targets = ops.reshape(images, (count, -1))
         if self.network.likelihood == "bernoulli":
             misfit = ops.sum(_softplus(outputs) - targets * outputs, axis=-1)
         else:
             misfit = ops.sum(ops.square(outputs - targets), axis=-1)
         if bound == "elbo":
-            return ops.mean(misfit, axis=0) + divergence(posterior, _prior())
-        log_ratio = ops.sum(_prior().log_prob(codes) - posterior.log_prob(codes), axis=-1)
+            return ops.mean(misfit, axis=0) + self.network.kl_weight * divergence(
+                posterior, prior()
+            )
+        log_ratio = ops.sum(prior().log_prob(codes) - posterior.log_prob(codes), axis=-1)
         return log(draws) - ops.logsumexp(log_ratio - misfit, axis=0)
 
     def draw_codes(self, count: int, key: KerasTensor, sampling: str = "gaussian") -> KerasTensor:
         """Codes from the prior, or from the Uniform(−1, 1) of the authors' scripts."""
-        source = distributions.Uniform(-1.0, 1.0) if sampling == "uniform" else _prior()
+        source = distributions.Uniform(-1.0, 1.0) if sampling == "uniform" else prior()
         return source.sample((count, self.network.latent), seed=key)
 
     def draw_noise(self, count: int, key: KerasTensor, draws: int = 1) -> KerasTensor:
-        return _prior().sample((count, draws, self.network.latent), seed=key)
+        return prior().sample((count, draws, self.noise_width), seed=key)
 
     def observe(self, pixels: KerasTensor, key: KerasTensor) -> KerasTensor:
         """Training images from uint8 pixels, binarised afresh for a Bernoulli decoder."""
@@ -118,7 +160,8 @@ class Component(keras.layers.Layer):
         return ops.cast(chance < images, "float32")
 
     def learnable(self, names: Iterable[str] = PARTS) -> list[keras.Variable]:
-        return [weight for name in names for weight in self.parts[name].trainable_weights]
+        parts = [self.parts[name] for name in names if name in self.parts]
+        return [weight for part in parts for weight in part.trainable_weights]
 
 
 def divergence(posterior: Distribution, other: Distribution) -> KerasTensor:
@@ -138,10 +181,11 @@ def _softplus(logits: KerasTensor) -> KerasTensor:
     return (logits + size) / 2 + ops.log(1 + ops.exp(-size))
 
 
-def _prior() -> Distribution:
+def prior() -> Distribution:
     return distributions.Normal(0.0, 1.0)
 
 
-def _codes(posterior: Distribution, noise: KerasTensor) -> KerasTensor:
+def draw_from(posterior: Distribution, noise: KerasTensor) -> KerasTensor:
     """Shaped (draws, images, latent)."""
-    return posterior.loc + posterior.scale * ops.transpose(noise, (1, 0, 2))
+    own = noise[..., : posterior.loc.shape[-1]]
+    return posterior.loc + posterior.scale * ops.transpose(own, (1, 0, 2))

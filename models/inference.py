@@ -31,8 +31,11 @@ class Inference:
 
     def losses(self, component: Component, images: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Each image's negative ELBO."""
-        compiled = self._compile(component, "losses", component)
-        return self._map(compiled, as_floats(component.network, images), noise)
+        return self._run(component, "losses", component, images, noise)
+
+    def predict(self, component: Component, images: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Each image's class, from a component that classifies."""
+        return self._run(component, "predict", component.predict, images, noise).astype(np.int32)
 
     def log_likelihoods(
         self, component: Component, images: np.ndarray, draws: int, rng: np.random.Generator
@@ -60,22 +63,27 @@ class Inference:
     def reconstruct(
         self, component: Component, images: np.ndarray, noise: np.ndarray
     ) -> np.ndarray:
-        compiled = self._compile(component, "reconstruct", component.reconstruct)
-        return self._map(compiled, as_floats(component.network, images), noise)
+        return self._run(component, "reconstruct", component.reconstruct, images, noise)
 
     def encode(self, component: Component, images: np.ndarray) -> np.ndarray:
         """Posterior means."""
-        compiled = self._compile(component, "encode", lambda batch: component.encode(batch).loc)
-        return self._map(compiled, as_floats(component.network, images))
+        return self._run(component, "encode", lambda batch: component.encode(batch).loc, images)
 
-    def decode(self, component: Component, codes: np.ndarray) -> np.ndarray:
-        return self._map(self._compile(component, "decode", component.decode), codes)
+    def decode(self, component: Component, codes: np.ndarray, *images: np.ndarray) -> np.ndarray:
+        """A translator also takes the images to translate."""
+        return self._run(component, "decode", component.decode, codes, *images)
 
     def sample(
         self, component: Component, count: int, rng: np.random.Generator, sampling: str
     ) -> np.ndarray:
         codes = component.draw_codes(count, backend.key(rng), sampling)
         return self.decode(component, keras.ops.convert_to_numpy(codes))
+
+    def _run(
+        self, component: Component, name: str, function: Callable[..., Any], *arrays: np.ndarray
+    ) -> np.ndarray:
+        compiled, network = self._compile(component, name, function), component.network
+        return self._map(lambda *batch: compiled(*(as_floats(network, a) for a in batch)), *arrays)
 
     def _compile(
         self, component: Component, name: str, function: Callable[..., Any]
@@ -96,9 +104,9 @@ class Inference:
         return np.concatenate(outputs)[:total]
 
 
-def draw_noise(network: Network, count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_noise(component: Component, count: int, rng: np.random.Generator) -> np.ndarray:
     """One draw of z for each image."""
-    return rng.standard_normal((count, 1, network.latent), np.float32)
+    return rng.standard_normal((count, 1, component.noise_width), np.float32)
 
 
 def observe(network: Network, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

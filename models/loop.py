@@ -14,7 +14,8 @@ from models import backend
 CHUNK_SECONDS = 2.0
 _LONGEST_CHUNK = 1024
 
-Step = Callable[..., Sequence[KerasTensor]]
+Losses = Sequence[KerasTensor]
+Step = Callable[..., Losses]
 """Takes a key and a batch of each of a lesson's arrays, updates weights, and returns losses."""
 
 

@@ -8,9 +8,19 @@ import keras
 from keras import KerasTensor, ops
 
 from data.randomness import generator
+from models.classifiers import Classifying, Cvae, Gan
 from models.component import Component
-from models.networks import PARTS, Network
+from models.networks import Network
 from models.part import Part
+from models.translator import Translator
+
+_KINDS: dict[str, type[Component]] = {
+    "vae": Component,
+    "classifier": Classifying,
+    "cvae": Cvae,
+    "gan": Gan,
+    "translator": Translator,
+}
 
 
 @keras.saving.register_keras_serializable(package="lifelong_vae")
@@ -42,11 +52,11 @@ class Mixture(keras.Model):
             name: parent.parts[name]
             if parent is not None and name in shared
             else self._fresh_part(name, place)
-            for name in PARTS
+            for name in self.network.parts
         }
-        component = Component(self.network, parts)
+        component = _KINDS[self.network.kind](self.network, parts)
         if parent is not None:
-            for name in copied:
+            for name in parts.keys() & set(copied):
                 parts[name].set_weights(parent.parts[name].get_weights())
         if companion is None:
             self.components.append(component)
@@ -70,14 +80,15 @@ class Mixture(keras.Model):
     def distinct_parts(self) -> list[Part]:
         """In an order that depends on the mixture's layout, and not on its history."""
         companions = [self.companions[name] for name in sorted(self.companions)]
-        parts = [each.parts[name] for each in [*self.components, *companions] for name in PARTS]
+        names = self.network.parts
+        parts = [each.parts[name] for each in [*self.components, *companions] for name in names]
         return list({id(part): part for part in parts}.values())
 
     def get_config(self) -> dict[str, Any]:
         numbers = {id(part): number for number, part in enumerate(self.distinct_parts())}
 
         def layout(component: Component) -> dict[str, int]:
-            return {name: numbers[id(component.parts[name])] for name in PARTS}
+            return {name: numbers[id(component.parts[name])] for name in self.network.parts}
 
         return {
             "network": asdict(self.network),
@@ -95,7 +106,8 @@ class Mixture(keras.Model):
             for name, number in layout.items():
                 if number not in parts:
                     parts[number] = Part(mixture.network.blocks[name])
-            return Component(mixture.network, {name: parts[layout[name]] for name in PARTS})
+            held = {name: parts[number] for name, number in layout.items()}
+            return _KINDS[mixture.network.kind](mixture.network, held)
 
         for layout in config["components"]:
             mixture.components.append(assemble(layout))

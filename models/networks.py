@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
-TRUNKS = ("encoder_trunk", "decoder_trunk")
-HEADS = ("encoder_head", "decoder_head")
+TRUNKS = ("encoder_trunk", "decoder_trunk", "classifier_trunk")
+HEADS = ("encoder_head", "decoder_head", "classifier_head", "known_classes")
 ENCODER = ("encoder_trunk", "encoder_head")
 DECODER = ("decoder_trunk", "decoder_head")
-PARTS = ENCODER + DECODER
+CLASSIFIER = ("classifier_trunk", "classifier_head", "known_classes")
+VAE = ENCODER + DECODER
+PARTS = VAE + CLASSIFIER
+"""A network need not have them all, and a name that it lacks is passed over."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,8 @@ class Block:
     """A layer with weights, then perhaps a normalisation, then an activation."""
 
     kind: str
-    """`dense`, `convolution`, `transposed`, or `grid`: dense, reshaped to side × side × units."""
+    """`dense`, `convolution` or `transposed`; `grid`: dense, reshaped to side × side × units;
+    or `marks`: numbers that are kept with the weights and never trained."""
     units: int
     activation: str = "linear"
     normalised: bool = False
@@ -25,6 +29,9 @@ class Block:
     side: int = 1
     initializer: str = "normal"
     """`normal`, with a deviation of 0.02, or `glorot`."""
+    kernel: int = 3
+    pooled: bool = False
+    """It ends with a 2×2 maximum."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +48,18 @@ class Network:
     """Or `bernoulli`: the decoder gives logits, and training images are binarised."""
     spread: str = "softplus"
     """Or `exp`: what makes σ from the encoder's output."""
+    kind: str = "vae"
+    """The class of its components, as `mixture.py` names them."""
+    classes: int = 0
+    kl_weight: float = 1.0
+
+    @property
+    def parts(self) -> list[str]:
+        return [name for name in PARTS if name in self.blocks]
 
     @property
     def convolutional(self) -> bool:
-        return any(block.kind == "convolution" for block in self.blocks["encoder_trunk"])
+        return any(block.kind == "convolution" for part in self.blocks.values() for block in part)
 
     def from_pixels(self, pixels: Any) -> Any:
         """Floats from 0 to 255, moved to the network's range."""
@@ -53,48 +68,51 @@ class Network:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Network":
-        blocks = {name: tuple(Block(**each) for each in config["blocks"][name]) for name in PARTS}
+        blocks = {k: tuple(Block(**each) for each in part) for k, part in config["blocks"].items()}
         tuples = {name: tuple(config[name]) for name in ("image_shape", "pixel_range")}
         return cls(**{**config, **tuples, "blocks": blocks})
 
 
+def down(channels: int, width: float) -> Block:
+    units = max(1, round(channels * width))
+    return Block("convolution", units, "leaky_relu", normalised=True, stride=2)
+
+
+def up(channels: int, width: float, stride: int) -> Block:
+    return replace(down(channels, width), kind="transposed", activation="relu", stride=stride)
+
+
 def limix_network(
-    image_size: int, width: float = 1.0, batch_norm: bool = False, variant: str = "limix"
+    image_size: int,
+    width: float = 1.0,
+    batch_norm: bool = False,
+    variant: str = "limix",
+    large: bool | None = None,
 ) -> Network:
-    """Appendix K.1: the 64×64 network from that size up, and the 32×32 one below it.
+    """Appendix K.1: the 32×32 network, or the `large` one, which is the default from 64×64 up.
 
     `width` scales the channels of the hidden convolutions. The variants `be`, `lgm` and
     `curl` are those baselines' versions of the network.
     """
-    large = image_size >= 64
+    large = image_size >= 64 if large is None else large
     latent = 256 if large else 100
-
-    def channels(count: int) -> int:
-        return max(1, round(count * width))
-
-    def down(count: int) -> Block:
-        return Block("convolution", channels(count), "leaky_relu", normalised=True, stride=2)
-
-    def up(count: int, stride: int) -> Block:
-        return Block("transposed", channels(count), "relu", normalised=True, stride=stride)
-
     if large:
         wider = {"lgm": 3, "curl": 2}.get(variant, 1)
-        encoder = [down(count * wider) for count in (64, 128, 256, 512)]
+        encoder = [down(count * wider, width) for count in (64, 128, 256, 512)]
         encoder[0] = replace(encoder[0], normalised=False)
         hidden, first, side = 1024 * wider, 256, ceil(image_size / 8)
-        decoder = [up(256, 2), up(256, 1), up(256, 2), up(256, 1), up(128, 2)]
+        decoder = [*(up(256, width, stride) for stride in (2, 1, 2, 1)), up(128, width, 2)]
         encoder_cut, decoder_cut = 3, 6 if variant == "be" else 4
     else:
         wider = 2 if variant == "lgm" else 1
-        encoder = [down(count) for count in (128, 256, 512, 1024)]
+        encoder = [down(count, width) for count in (128, 256, 512, 1024)]
         hidden, first, side = 1024 * wider, 256 * wider, ceil(image_size / 4)
-        decoder = [up(256 * wider, stride) for stride in (2, 1, 2, 1)]
+        decoder = [up(256 * wider, width, stride) for stride in (2, 1, 2, 1)]
         encoder_cut, decoder_cut = 4, 4 if variant == "be" else 3
 
     # The last dense layer holds μ and σ side by side.
     encoder += [Block("dense", hidden, "leaky_relu"), Block("dense", 2 * latent)]
-    grid = Block("grid", channels(first), "relu", normalised=True, side=side)
+    grid = replace(up(first, width, 1), kind="grid", side=side)
     decoder = [grid, *decoder, Block("transposed", 3, "tanh")]
     blocks = {
         "encoder_trunk": tuple(encoder[:encoder_cut]),

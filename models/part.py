@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
 import keras
 import numpy as np
-from keras import KerasTensor, layers
+from keras import KerasTensor, layers, ops
 
 from models.networks import Block
 
-Shape = tuple[int | None, ...]
+Shape = tuple[Any, ...]
 
 
 @keras.saving.register_keras_serializable(package="lifelong_vae")
@@ -22,22 +23,33 @@ class Part(layers.Layer):
         self.blocks = tuple(blocks)
         self.seed = seed
         rng = np.random.default_rng(seed)
-        self.stack = [layer for block in blocks for layer in _layers(block, rng)]
+        self.stacks = [_layers(block, rng) for block in blocks]
 
-    def build(self, input_shape: Shape) -> None:
-        for layer in self.stack:
-            layer.build(input_shape)
-            input_shape = layer.compute_output_shape(input_shape)
+    def build(self, input_shape: Shape, skip_channels: Sequence[int] = ()) -> None:
+        for stack, channels in zip_longest(self.stacks, skip_channels):
+            input_shape = (*input_shape[:-1], input_shape[-1] + (channels or 0))
+            for layer in stack:
+                layer.build(input_shape)
+                input_shape = layer.compute_output_shape(input_shape)
+        self.output_size = input_shape
 
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        for layer in self.stack:
-            input_shape = layer.compute_output_shape(input_shape)
-        return input_shape
+    def call(
+        self, inputs: KerasTensor, training: bool = False, skips: Sequence[KerasTensor] = ()
+    ) -> KerasTensor:
+        return [inputs, *self.every_output(inputs, training, skips)][-1]
 
-    def call(self, inputs: KerasTensor, training: bool = False) -> KerasTensor:
-        for layer in self.stack:
-            inputs = layer(inputs, training=training)
-        return inputs
+    def every_output(
+        self, inputs: KerasTensor, training: bool = False, skips: Sequence[KerasTensor] = ()
+    ) -> list[KerasTensor]:
+        """Each block's. The first blocks also read one of `skips` each, as further channels."""
+        outputs = []
+        for stack, skip in zip_longest(self.stacks, skips):
+            if skip is not None:
+                inputs = ops.concatenate([inputs[:, : skip.shape[1], : skip.shape[2]], skip], -1)
+            for layer in stack:
+                inputs = layer(inputs, training=training)
+            outputs.append(inputs)
+        return outputs
 
     def get_config(self) -> dict[str, Any]:
         blocks = [asdict(block) for block in self.blocks]
@@ -48,12 +60,26 @@ class Part(layers.Layer):
         return cls(**{**config, "blocks": [Block(**block) for block in config["blocks"]]})
 
 
+class _Marks(layers.Layer):
+    def __init__(self, units: int) -> None:
+        super().__init__()
+        self.marks = self.add_weight(shape=(units,), initializer="zeros", trainable=False)
+
+    def call(self, inputs: KerasTensor) -> KerasTensor:
+        return inputs
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+
 def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
     def initial(shape: Sequence[int], dtype: str | None = None) -> np.ndarray:
         if block.initializer == "glorot":
             return (np.sqrt(6 / sum(shape)) * rng.uniform(-1, 1, shape)).astype(np.float32)
         return 0.02 * rng.standard_normal(shape, np.float32)
 
+    if block.kind == "marks":
+        return [_Marks(block.units)]
     if block.kind in ("dense", "grid"):
         dense = layers.Dense(block.units * block.side**2, kernel_initializer=initial)
         stack = [layers.Flatten(), dense]
@@ -62,8 +88,9 @@ def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
     else:
         convolution = {"convolution": layers.Conv2D, "transposed": layers.Conv2DTranspose}
         options = {"strides": block.stride, "padding": "same", "kernel_initializer": initial}
-        stack = [convolution[block.kind](block.units, 3, **options)]
+        stack = [convolution[block.kind](block.units, block.kernel, **options)]
     if block.normalised:
         stack.append(layers.BatchNormalization(momentum=0.9, epsilon=1e-5))
     # Keras's leaky_relu has the paper's slope, 0.2.
-    return [*stack, layers.Activation(block.activation)]
+    stack.append(layers.Activation(block.activation))
+    return [*stack, layers.MaxPooling2D(padding="same")] if block.pooled else stack

@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal
 from models.component import count_parameters
 from models.inference import Inference, draw_noise
 from models.mixture import Mixture
-from models.networks import PARTS, TRUNKS, Block, Network, density_network, limix_network
+from models.networks import TRUNKS, VAE, Block, Network, density_network, limix_network
 from tests.toys import dense_network, random_pixels, weights_of
 
 
@@ -35,7 +35,7 @@ def linear_component(decoder, encoder, spread_bias, **changes):
 )
 def test_each_part_has_the_size_that_appendix_k_implies(image_size, counts):
     component = Mixture(limix_network(image_size)).grow()
-    sizes = [sum(np.prod(each.shape) for each in component.learnable([name])) for name in PARTS]
+    sizes = [sum(np.prod(each.shape) for each in component.learnable([name])) for name in VAE]
     assert sizes == counts
 
 
@@ -92,12 +92,12 @@ def test_parts_are_shared_copied_or_fresh_and_survive_keras_saving(tmp_path):
     mixture = Mixture(dense_network())
     first = mixture.grow()
     second = mixture.grow(first, shared=TRUNKS, copied=["encoder_head"])
-    same = [weights_of(first.parts[name]) == weights_of(second.parts[name]) for name in PARTS]
+    same = [weights_of(first.parts[name]) == weights_of(second.parts[name]) for name in VAE]
     assert same == [True, True, True, False]
-    assert [first.parts[name] is second.parts[name] for name in PARTS] == [True, False, True, False]
+    assert [first.parts[name] is second.parts[name] for name in VAE] == [True, False, True, False]
 
     mixture.save(tmp_path / "mixture.keras")
     loaded = keras.saving.load_model(tmp_path / "mixture.keras")
-    inputs = random_pixels(3) / 255, draw_noise(mixture.network, 3, np.random.default_rng(0))
+    inputs = random_pixels(3) / 255, draw_noise(mixture.components[0], 3, np.random.default_rng(0))
     assert np.array_equal(loaded(*inputs), mixture(*inputs))
     assert count_parameters(loaded.components) == count_parameters(mixture.components)

@@ -2,18 +2,17 @@ import numpy as np
 import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from data.tasks import Images, Task
 from evaluation.evaluator import Evaluator
 from evaluation.image_scores import image_scores
 from evaluation.on_streams import StreamScorer
-from evaluation.on_tasks import TaskScorer
+from evaluation.on_tasks import Schedule, TaskScorer
 from methods.streams.ocm import Ocm
 from methods.streams.recipe import StreamRecipe
 from methods.tasks.limix import Limix
 from methods.tasks.recipe import TaskRecipe
 from models.inference import Inference
 from models.mixture import Mixture
-from tests.toys import dense_network, random_pixels
+from tests.toys import dense_network, random_pixels, task_of
 
 SIDE = 12
 
@@ -30,11 +29,6 @@ def constant_mixture(*outputs, **network):
 
 def greys(*values):
     return np.broadcast_to(np.uint8(values)[:, None, None, None], (len(values), SIDE, SIDE, 1))
-
-
-def task_of(pixels):
-    images = Images(pixels, None, len(pixels), "")
-    return Task("task", "task", "npz", images, images)
 
 
 @pytest.mark.parametrize("low", [0, -1])
@@ -66,7 +60,7 @@ def test_flat_images_and_perfect_copies_have_a_finite_psnr():
 def test_per_image_and_per_task_routing_on_paper():
     method = Limix(TaskRecipe(), constant_mixture(0, 1), Inference())
     tasks = [task_of(greys(255, 0, 255, 255)), task_of(greys(51))]
-    metrics = TaskScorer(method, tasks, 4, 1).metrics([])
+    metrics = TaskScorer(method, tasks, Schedule(1, 4)).metrics([])
     dark = 0.2**2 * SIDE**2
     assert metrics["routing"] == [[1, 3], [1, 0]]
     assert [task["mse"] for task in metrics["tasks"]] == pytest.approx([0, dark])

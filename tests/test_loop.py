@@ -3,20 +3,20 @@ import numpy as np
 import pytest
 from keras import ops
 
-from methods.method import descend
 from models import loop
 from models.loop import Learner, Lesson, Loop
 from models.mixture import Mixture
-from models.networks import HEADS, PARTS, TRUNKS
+from models.networks import HEADS, TRUNKS, VAE
 from tests.toys import dense_network, random_pixels, weights_of
 
 
-def vae_lesson(learning=PARTS, rate=1e-2):
+def vae_lesson(learning=VAE, rate=1e-2):
     component = Mixture(dense_network()).grow()
     learner = Learner(component.learnable(learning), keras.optimizers.Adam(rate))
 
     def step(key, batch):
-        return [descend(learner, component, learning, component.observe(batch, key), key)]
+        images, noise = component.observe(batch, key), component.draw_noise(8, key)
+        return [learner.descend(lambda: component(images, noise, learning=learning))]
 
     compiled = Loop(step, component, {"model": learner})
     return component, Lesson(compiled, (random_pixels(20),), 8, 2, steps=12, seed=0)
@@ -73,7 +73,7 @@ def test_only_the_learning_parts_move_and_with_them_their_statistics(learning):
     parts, statistics = state()
     list(lesson.chunks())
     new_parts, new_statistics = state()
-    assert {name for name in PARTS if parts[name] != new_parts[name]} == set(learning)
+    assert {name for name in VAE if parts[name] != new_parts[name]} == set(learning) & set(VAE)
     assert (statistics != new_statistics) == (learning == TRUNKS)
 
 

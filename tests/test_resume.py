@@ -9,16 +9,19 @@ import pytest
 
 from data.errors import InputError
 from evaluation import figures
+from evaluation.evaluator import Evaluator
 from experiments import checkpoint, run
+from experiments.classification_job import ClassificationJob
 from experiments.progress_bar import ProgressBar
 from experiments.run_folder import RunFolder
 from experiments.settings import Places
 from experiments.stream_job import StreamJob
 from experiments.stream_settings import StreamSettings
+from experiments.supervised_settings import SupervisedSettings
 from experiments.unsupervised_job import UnsupervisedJob
 from experiments.unsupervised_settings import UnsupervisedSettings
 from models import loop
-from tests.toys import dense_network, random_pixels, train
+from tests.toys import classifying_network, dense_network, random_pixels, train
 
 COMMON = {"scale": "tiny", "image_size": 12, "batch_size": 8, "max_components": 2}
 LIMIX = UnsupervisedSettings.resolve(
@@ -33,12 +36,21 @@ STREAM = StreamSettings.resolve(
     threshold=1e9,
     log_concentration=3.0,
 )
+CLASSIFY = SupervisedSettings.resolve(**COMMON, tasks="classes,classes+invert", epochs=2)
+ANALYSE = replace(CLASSIFY, method="replay", analysis=True, epochs=1)
+TRANSLATE = SupervisedSettings.resolve(
+    **COMMON | {"max_components": None}, tasks="pairs,pairs+swap", objective="translation"
+)
 FINETUNE = replace(LIMIX, method="finetune", tasks="toy")
 
 
 @pytest.fixture(autouse=True)
 def toy_world(tmp_path, monkeypatch):
     np.savez(tmp_path / "toy.npz", x_train=random_pixels(32, 12), x_test=random_pixels(5, 12))
+    images, labels = random_pixels(32, 12), np.arange(32) % 3
+    np.savez(tmp_path / "classes.npz", x_train=images, y_train=labels)
+    np.savez(tmp_path / "pairs.npz", a_train=images, b_train=255 - images)
+    monkeypatch.setattr(ClassificationJob, "network", classifying_network(side=12))
     monkeypatch.setattr(UnsupervisedJob, "network", dense_network(12))
     monkeypatch.setattr(StreamJob, "network", dense_network(12, likelihood="bernoulli"))
     monkeypatch.setattr(figures, "save", lambda *_: None)
@@ -58,6 +70,8 @@ def stop_at(monkeypatch, update, stop):
     [
         (LIMIX, 22),
         (replace(LIMIX, method="lgm", tasks="toy,toy+invert"), 11),
+        (replace(CLASSIFY, threshold=1e9), 9),
+        (TRANSLATE, 4),
         (replace(STREAM, method="dynamic_ocm"), 16),
         (replace(STREAM, method="reservoir"), 12),
         (replace(STREAM, method="limix"), 11),
@@ -76,6 +90,39 @@ def test_a_stopped_run_ends_as_an_uninterrupted_one(
             train(settings, tmp_path / "stopped")
     assert train(settings, tmp_path / "stopped") == expected
     assert f"Resuming after {update} updates" in capsys.readouterr().out
+
+
+def test_the_analysis_resumes_and_changes_no_training(tmp_path, monkeypatch):
+    expected = train(ANALYSE, tmp_path / "whole")
+    for update in (2, 18):  # Within an auxiliary classifier, then within the second task.
+        with monkeypatch.context() as patch:
+            stop_at(patch, update, lambda: signal.raise_signal(signal.SIGINT))
+            with pytest.raises(KeyboardInterrupt):
+                train(ANALYSE, tmp_path / "stopped")
+    assert train(ANALYSE, tmp_path / "stopped") == expected
+    plain = train(replace(ANALYSE, analysis=False), tmp_path / "plain")
+    assert plain["weights"] == expected["weights"]
+
+
+def test_shuffled_test_labels_change_no_route_and_no_prediction(tmp_path, monkeypatch):
+    images, labels, predictions = random_pixels(32, 12), np.arange(32) % 3, Evaluator.predictions
+    outcomes, seen = [], []
+
+    def recorded(evaluator, component, rows):
+        guesses = predictions(evaluator, component, rows)
+        seen[-1].append((rows.tolist(), guesses.tolist()))
+        return guesses
+
+    monkeypatch.setattr(Evaluator, "predictions", recorded)
+    for name, test_labels in (("true", labels), ("shuffled", np.roll(labels, 1))):
+        arrays = {"x_train": images, "y_train": labels, "x_test": images, "y_test": test_labels}
+        np.savez(tmp_path / "classes.npz", **arrays)
+        seen.append([])
+        settings = replace(CLASSIFY, threshold=0.0, learning_rate=0.03)
+        outcomes.append(train(settings, tmp_path / name)["metrics"])
+    assert seen[0] == seen[1]
+    assert (outcomes[0]["components"], outcomes[0]["routing"]) == (2, outcomes[1]["routing"])
+    assert outcomes[0]["overall"]["accuracy"] > outcomes[1]["overall"]["accuracy"]
 
 
 def test_a_crash_loses_only_the_steps_since_the_last_checkpoint(tmp_path, monkeypatch):

@@ -32,7 +32,9 @@ def test_a_dry_run_needs_no_data_and_prints_only_json(words, count, tmp_path):
     assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
 
 
-@pytest.mark.parametrize("script", ["train_unsupervised.py", "train_ocm.py", "evaluate.py"])
+@pytest.mark.parametrize(
+    "script", ["train_unsupervised.py", "train_supervised.py", "train_ocm.py", "evaluate.py"]
+)
 def test_help(script):
     assert "--data_dir" in launch(script, "--help", check=True).stdout
 
@@ -65,6 +67,35 @@ def test_limix_grows_reuses_and_reloads_after_a_move(tmp_path):
     assert figures_in(moved) == expected
     assert "&lt;i&gt;$_{a b" in page.read_text()
     assert (page.read_text().count("<img"), page.read_text().count("<i>")) == (5, 0)
+
+
+def test_classification_with_differing_classes_and_the_analysis(tmp_path):
+    np.savez(tmp_path / "pets.npz", x_train=random_pixels(40, 16), y_train=["cat", "dog"] * 20)
+    words = ["--tasks=mnist_sample,pets", "--scale=tiny", "--image_size=12", "--data_dir=."]
+    options = ["--method=mrgan", "--analysis", "--run_dir=run"]
+    launch("train_supervised.py", *words, *options, cwd=tmp_path, check=True)
+    trained = outcome(tmp_path / "run")
+    assert checkpoint.load(tmp_path / "run/checkpoint/state.npz")[0].network.classes == 12
+    assert [len(row) for row in trained["metrics"]["forgetting"]["accuracy"]] == [1, 2]
+    assert "domain_discrepancy" in trained["metrics"]["analysis"][1]
+
+    launch("evaluate.py", "run", "run", "--data_dir=.", "--report=p.html", cwd=tmp_path, check=True)
+    assert outcome(tmp_path / "run") == trained
+    expected = ["discrepancy", "learning_curves", "samples", "source_risk"]
+    assert figures_in(tmp_path / "run") == expected
+    assert (tmp_path / "p.html").read_text().count("<img") == 1 + 2 * 4
+
+
+def test_pairs_are_translated_and_a_later_task_leaves_the_first_alone(tmp_path):
+    np.savez(
+        tmp_path / "pairs.npz", a_train=random_pixels(40, 16), b_train=random_pixels(40, 16, 3)
+    )
+    words = ["--tasks=pairs,pairs+swap", "--scale=tiny", "--image_size=13", "--data_dir=."]
+    launch("train_supervised.py", *words, "--run_dir=run", cwd=tmp_path, check=True)
+    metrics = outcome(tmp_path / "run")["metrics"]
+    (first,), (later, _) = metrics["forgetting"]["mse"]
+    assert (metrics["assignments"], first) == ([0, 1], later)
+    assert figures_in(tmp_path / "run") == ["learning_curves", "translations"]
 
 
 def test_ocm_saves_on_sigterm_then_finishes_with_transfer(tmp_path):

@@ -2,25 +2,18 @@ import numpy as np
 import pytest
 from keras import ops
 
+from data.examples import Examples
+from experiments.unsupervised_settings import UnsupervisedSettings
 from methods.gates import dirichlet_gate, threshold_gate
-from methods.tasks.recipe import TaskRecipe
 from methods.tasks.registry import METHODS
 from models import backend
-from models.networks import PARTS
-from tests.toys import flat_pixels, learn, random_pixels, toy_method, weights_of
+from models.networks import VAE
+from tests.toys import changed, flat_pixels, learn, parts_of, random_pixels, toy_method
 
 
 def method_named(name, **changes):
     recipe = {"epochs": 2, "batch_size": 8, "learning_rate": 0.01, "gate_images": 16} | changes
-    return toy_method(METHODS[name], TaskRecipe(**recipe))
-
-
-def parts_of(component):
-    return {name: weights_of(component.parts[name]) for name in PARTS}
-
-
-def changed(before, component):
-    return [name for name, weights in parts_of(component).items() if weights != before[name]]
+    return toy_method(METHODS[name], UnsupervisedSettings(**recipe))
 
 
 @pytest.mark.parametrize(("threshold", "choice"), [(19, 2), (20, 1)])
@@ -65,17 +58,17 @@ def test_limix_leaves_trunks_and_other_components_bit_equal(gate):
 def test_a_reused_component_trains_on_the_task_and_its_own_earlier_samples():
     limix, pixels = method_named("limix", threshold=1e9), random_pixels(32)
     learn(limix, pixels)
-    limix.begin(pixels)
-    (lesson,) = limix.lessons(pixels)
+    limix.begin(Examples(pixels))
+    (lesson,) = limix.lessons(Examples(pixels))
     assert (len(lesson.arrays[0]), lesson.steps) == (64, 16)
     list(lesson.chunks())
-    assert np.array_equal(limix.lessons(pixels)[0].arrays[0], lesson.arrays[0])
+    assert np.array_equal(limix.lessons(Examples(pixels))[0].arrays[0], lesson.arrays[0])
 
 
 def test_copied_heads_and_unshared_trunks():
     limix = method_named("limix", threshold=0, copy_heads=True, share_trunks=False, student=False)
     learn(limix, random_pixels(16))
-    limix.begin(random_pixels(16, seed=1))
+    limix.begin(Examples(random_pixels(16, seed=1)))
     first, second = limix.mixture.components
     assert parts_of(first) == parts_of(second)
     assert (len(limix.mixture.distinct_parts()), limix.mixture.companions) == (8, {})
@@ -94,10 +87,10 @@ def test_the_student_sees_a_share_of_each_inactive_component():
     ("name", "assignments", "distinct_parts", "moved"),
     [
         ("be", [0, 1, 2], 8, ()),
-        ("curl", [0, 1, 2], 6, PARTS),
-        ("lgm", [0, 0, 0], 4, PARTS),
-        ("replay", [0, 0, 0], 4, PARTS),
-        ("finetune", [0, 0, 0], 4, PARTS),
+        ("curl", [0, 1, 2], 6, VAE),
+        ("lgm", [0, 0, 0], 4, VAE),
+        ("replay", [0, 0, 0], 4, VAE),
+        ("finetune", [0, 0, 0], 4, VAE),
     ],
 )
 def test_what_each_baseline_grows_and_trains(name, assignments, distinct_parts, moved):
@@ -126,11 +119,11 @@ def test_replay_remembers_what_finetune_forgets():
 def test_lgm_adds_the_kl_to_the_snapshot_on_replayed_images_only():
     lgm = method_named("lgm", batch_size=4)
     learn(lgm, random_pixels(4), train=False)
-    lgm.begin(random_pixels(4))
+    lgm.begin(Examples(random_pixels(4)))
     for component, mean in ((lgm.snapshot, 0), (lgm.active, 3)):
         spread = np.log(np.e - 1)  # Its softplus is 1.
         head = [np.zeros((8, 4)), np.array([mean, 0, spread, spread])]
         component.parts["encoder_head"].set_weights(head)
     images, noise = ops.zeros((4, 4, 4, 1)), ops.zeros((4, 1, 2))
-    extra = lgm.losses(images, noise) - lgm.active(images, noise, learning=PARTS)
+    extra = lgm.losses(images, noise, None) - lgm.active(images, noise, learning=VAE)
     assert ops.convert_to_numpy(extra) == pytest.approx([4.5, 4.5, 0, 0], abs=1e-4)

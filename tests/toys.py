@@ -8,11 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from data.examples import Examples
+from data.tasks import Images, Task
 from experiments import checkpoint, run
 from experiments.settings import Places
+from methods.tasks.task_method import TaskMethod
 from models.inference import Inference
 from models.mixture import Mixture
 from models.networks import Block, Network
+from models.supervised_networks import with_classifier
 from tests.conftest import DEVICE
 
 ROOT = Path(__file__).parent.parent
@@ -26,6 +30,19 @@ def dense_network(side=4, **changes):
         "decoder_head": (Block("grid", 1, side=side, initializer="glorot"),),
     }
     return replace(Network((side, side, 1), (0.0, 1.0), 2, blocks, batch_norm=True), **changes)
+
+
+def classifying_network(kind="classifier", classes=3, side=4):
+    network = with_classifier(dense_network(side), kind, "dense_100", classes, 1)
+    trunk = (Block("dense", 8, "tanh", normalised=True, initializer="glorot"),)
+    head = (Block("dense", classes, initializer="glorot"),)
+    blocks = {**network.blocks, "classifier_trunk": trunk, "classifier_head": head}
+    return replace(network, blocks=blocks)
+
+
+def task_of(pixels, labels=None, kind="npz"):
+    images = Images(pixels, labels, len(pixels), len(pixels), "", None)
+    return Task("task", "task", kind, images, images)
 
 
 def random_pixels(count, side=4, channels=1, seed=0):
@@ -45,10 +62,11 @@ def toy_method(method_type, recipe, **network):
     return method_type(recipe, Mixture(dense_network(**network), recipe.seed), Inference())
 
 
-def learn(method, pixels, train=True):
+def learn(method, pixels, given=None, train=True):
     """One stage. Returns its records."""
-    records = [method.begin(pixels)]
-    for lesson in method.lessons(pixels) if train else ():
+    stage = Examples(pixels, given) if isinstance(method, TaskMethod) else pixels
+    records = [method.begin(stage)]
+    for lesson in method.lessons(stage) if train else ():
         list(lesson.chunks())
     records.append(method.end())
     method.stage += 1
@@ -57,6 +75,14 @@ def learn(method, pixels, train=True):
 
 def weights_of(layer):
     return [weight.numpy().tobytes() for weight in layer.weights]
+
+
+def parts_of(component):
+    return {name: weights_of(part) for name, part in component.parts.items()}
+
+
+def changed(before, component):
+    return [name for name, weights in parts_of(component).items() if weights != before[name]]
 
 
 def train(settings, folder):

@@ -105,8 +105,8 @@ class CnDpm(Waiting):
     def log_joints(self, pixels: np.ndarray) -> np.ndarray:
         """Log weight plus ELBO, shaped (experts, images), with the untrained expert first."""
         network, rng = self.mixture.network, self.rng("responsibility")
-        images, noise = observe(network, pixels, rng), draw_noise(network, len(pixels), rng)
         experts = [self.mixture.companions["untrained"], *self.mixture.components]
+        images, noise = observe(network, pixels, rng), draw_noise(experts[0], len(pixels), rng)
         losses = np.stack([self.inference.losses(expert, images, noise) for expert in experts])
         return np.append(self.recipe.log_concentration, np.log(self.counts))[:, None] - losses
 

@@ -70,9 +70,7 @@ class DynamicOcm(Ocm):
         bounds = [
             inference.log_likelihoods(component, memory, recipe.expansion_draws, rng)
             if recipe.expansion_bound == "iwae"
-            else -inference.losses(
-                component, memory, draw_noise(component.network, len(memory), rng)
-            )
+            else -inference.losses(component, memory, draw_noise(component, len(memory), rng))
             for component in self.mixture.components
         ]
         return float(np.mean(bounds))

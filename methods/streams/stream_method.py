@@ -15,7 +15,7 @@ from models.mixture import Mixture
 from models.networks import HEADS, PARTS
 
 
-class StreamMethod(Method):
+class StreamMethod(Method[np.ndarray]):
     """Unless it says otherwise, a method trains its newest component on both memories."""
 
     recipe: StreamRecipe

@@ -3,13 +3,15 @@
 import numpy as np
 from keras import KerasTensor, ops
 
+from data.examples import Examples
 from methods.gates import Decision, dirichlet_gate, gate_losses, threshold_gate
-from methods.method import Record, descend
-from methods.replay import generate_replay
+from methods.method import Record
+from methods.replay import generate_replay, labelled
 from methods.tasks.task_method import TaskMethod
 from models.backend import fold
-from models.loop import Lesson
-from models.networks import DECODER, ENCODER, HEADS, PARTS, TRUNKS
+from models.component import Component
+from models.loop import Lesson, Losses
+from models.networks import CLASSIFIER, DECODER, ENCODER, HEADS, PARTS, TRUNKS
 
 
 class Limix(TaskMethod):
@@ -21,28 +23,36 @@ class Limix(TaskMethod):
     def own(self) -> tuple[str, ...]:
         return HEADS if self.recipe.share_trunks else PARTS
 
-    def begin(self, pixels: np.ndarray) -> Record | None:
+    @property
+    def learning(self) -> tuple[str, ...]:
+        return PARTS if self.stage == 0 else self.own
+
+    def assign(self, task: Examples) -> Record | None:
         mixture, components = self.mixture, self.mixture.components
         if not components:
             first = mixture.grow()
-            if self.recipe.student:
+            if self.recipe.has_student:
                 mixture.grow(first, self.shared, companion="student")
             self.assignments.append(0)
             return None
 
-        decision = self.gate(pixels)
+        decision = self.gate(task.pixels)
         nearest = components[decision.nearest]
         grows = decision.choice == len(components) and self.may_grow
         if grows:
-            mixture.grow(nearest, self.shared, copied=self.own if self.recipe.copy_heads else ())
+            self.grow(nearest)
         else:
             # Kept so that a resumed run can generate the same replay again.
-            mixture.grow(nearest, shared=ENCODER, copied=DECODER, companion="snapshot")
+            mixture.grow(nearest, ENCODER, copied=DECODER + CLASSIFIER, companion="snapshot")
         self.assignments.append(decision.choice if grows else decision.nearest)
         record = {"event": "gate", "distances": decision.distances, "grew": grows}
         if decision.probabilities:
             record["probabilities"] = decision.probabilities
         return record
+
+    def grow(self, parent: Component) -> None:
+        copied = set(self.own) - {"known_classes"} if self.recipe.copy_heads else ()
+        self.mixture.grow(parent, self.shared, copied)
 
     def gate(self, pixels: np.ndarray) -> Decision:
         recipe = self.recipe
@@ -51,26 +61,27 @@ class Limix(TaskMethod):
             return dirichlet_gate(*losses, recipe.threshold, recipe.concentration)
         return threshold_gate(*losses, recipe.threshold)
 
-    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
-        teacher, student = self.active, self.mixture.companions.get("student")
-        learning = PARTS if self.stage == 0 else self.own
-        learners = {"teacher": self.learner("teacher", teacher.learnable(learning))}
+    def lessons(self, task: Examples) -> list[Lesson]:
+        learners, student = self.learners(), self.mixture.companions.get("student")
         if student is not None:
             learners["student"] = self.learner("student", student.learnable(self.own))
 
-        def step(key: KerasTensor, batch: KerasTensor) -> list[KerasTensor]:
-            images = teacher.observe(batch, fold(key, 0))
-            losses = [descend(learners["teacher"], teacher, learning, images, fold(key, 1))]
+        def step(key: KerasTensor, batch: KerasTensor, given: KerasTensor = None) -> Losses:
+            images = self.active.observe(batch, fold(key, 0))
+            losses = self.teach(images, given, fold(key, 1))
             if student is not None:
                 mixed = self.student_batch(images, fold(key, 2))
-                losses.append(descend(learners["student"], student, self.own, mixed, fold(key, 3)))
+                noise = student.draw_noise(self.recipe.batch_size, fold(key, 3))
+                losses.append(
+                    learners["student"].descend(lambda: student(mixed, noise, learning=self.own))
+                )
             return losses
 
         if (snapshot := self.mixture.companions.get("snapshot")) is not None:
             rng, sampling = self.rng("replay"), self.recipe.sampling
-            replay = generate_replay(self.inference, snapshot, len(pixels), rng, sampling)
-            pixels = np.concatenate([pixels, replay])
-        return self.plan(pixels, step, learners)
+            pixels = generate_replay(self.inference, snapshot, len(task), rng, sampling)
+            task += labelled(self.inference, snapshot, pixels, rng)
+        return self.plan(task, step, learners)
 
     def student_batch(self, images: KerasTensor, key: KerasTensor) -> KerasTensor:
         """⌊batch / (K + 1)⌋ fresh samples of each inactive component; the rest is the teacher's."""
@@ -82,3 +93,16 @@ class Limix(TaskMethod):
             if component is not self.active and share
         ]
         return ops.concatenate([*samples, images[share * len(samples) :]])
+
+
+class TranslatingLimix(Limix):
+    """§J: a translator cannot replay without its inputs, so every task gets a component."""
+
+    task_known_at_test = True
+
+    def assign(self, task: Examples) -> None:
+        if self.assignments:
+            self.grow(self.active)
+        else:
+            self.mixture.grow()
+        self.assignments.append(len(self.assignments))

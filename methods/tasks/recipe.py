@@ -21,4 +21,7 @@ class TaskRecipe(Recipe):
         False, "LIMix: start a new component from the nearest one, not from random weights."
     )
     share_trunks: bool = setting(True, "LIMix: share the trunks, frozen after the first task.")
-    student: bool = setting(True, "LIMix: train the student beside the teacher.")
+
+    @property
+    def has_student(self) -> bool:
+        return False

@@ -4,17 +4,18 @@ import keras
 import numpy as np
 from keras import KerasTensor, ops
 
-from methods.tasks.task_method import TaskMethod
+from data.examples import Examples
+from methods.tasks.task_method import Goal, TaskMethod
 from models.backend import fold
 from models.component import Component, divergence
-from models.loop import Lesson
-from models.networks import DECODER, PARTS
+from models.loop import Lesson, Losses
+from models.networks import CLASSIFIER, DECODER, PARTS, VAE
 
 
 class Replay(TaskMethod):
-    """One VAE. At task t, a snapshot from before the task supplies (t − 1)/t of each batch."""
+    """One model. At task t, a snapshot from before the task supplies (t − 1)/t of each batch."""
 
-    def begin(self, pixels: np.ndarray) -> None:
+    def assign(self, task: Examples) -> None:
         if self.assignments:
             self.mixture.grow(self.active, copied=PARTS, companion="snapshot")
         self.assignments.append(self.choose_component())
@@ -33,47 +34,56 @@ class Replay(TaskMethod):
         tasks = len(self.assignments)
         return self.recipe.batch_size * (tasks - 1) // tasks
 
-    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
-        learner = self.learner("teacher", self.weights())
+    def lessons(self, task: Examples) -> list[Lesson]:
+        learners = self.learners()
 
-        def step(key: KerasTensor, batch: KerasTensor) -> list[KerasTensor]:
+        def step(key: KerasTensor, batch: KerasTensor, given: KerasTensor = None) -> Losses:
             images = self.active.observe(batch, fold(key, 2))
             if self.replayed:
-                codes = self.snapshot.draw_codes(self.replayed, fold(key, 0), self.recipe.sampling)
-                images = ops.concatenate([self.snapshot.decode(codes), images])
-            noise = self.active.draw_noise(self.recipe.batch_size, fold(key, 1))
-            return [learner.descend(lambda: self.losses(images, noise))]
+                images, given = self.with_replay(images, given, key)
+            return self.teach(images, given, fold(key, 1))
 
-        return self.plan(pixels, step, {"teacher": learner}, generated=self.replayed)
+        return self.plan(task, step, learners, generated=self.replayed)
 
-    def weights(self) -> list[keras.Variable]:
-        return self.active.learnable()
-
-    def losses(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
-        """Each image's loss. The replayed images come first."""
-        return self.active(images, noise, learning=PARTS)
+    def with_replay(
+        self, images: KerasTensor, labels: KerasTensor, key: KerasTensor
+    ) -> tuple[KerasTensor, KerasTensor]:
+        """The snapshot's samples come first, and its classifier labels them."""
+        snapshot, count = self.snapshot, self.replayed
+        samples = snapshot.decode(snapshot.draw_codes(count, fold(key, 0), self.recipe.sampling))
+        if labels is not None:
+            guesses = snapshot.predict(samples, snapshot.draw_noise(count, fold(key, 3)))
+            labels = ops.concatenate([guesses, labels])
+        return ops.concatenate([samples, images]), labels
 
 
 class Lgm(Replay):
     """After Ramapuram et al.: on replayed images, the posterior stays near the snapshot's."""
 
-    def losses(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
-        posterior = self.active.encode(images, PARTS)
-        losses = self.active.explain(images, posterior, noise, PARTS)
-        if not self.replayed:
+    def goals(self) -> dict[str, Goal]:
+        return {**super().goals(), "teacher": (self.active.learnable(VAE), self.losses)}
+
+    def losses(self, images: KerasTensor, noise: KerasTensor, given: KerasTensor) -> KerasTensor:
+        condition, count = self.active.condition(images, noise, given), self.replayed
+        posterior = self.active.encode(images, PARTS, condition)
+        losses = self.active.explain(images, posterior, noise, PARTS, condition=condition)
+        if not count:
             return losses
-        former = self.snapshot.encode(images[: self.replayed])
-        drift = divergence(posterior[: self.replayed], former)
-        return losses + ops.pad(drift, [[0, self.recipe.batch_size - self.replayed]])
+        condition = None if condition is None else condition[:count]
+        drift = divergence(posterior[:count], self.snapshot.encode(images[:count], (), condition))
+        return losses + ops.pad(drift, [[0, self.recipe.batch_size - count]])
 
 
 class Curl(Replay):
-    """After Rao et al.: an encoder head for each task, on one encoder trunk and one decoder."""
+    """After Rao et al.: an encoder head for each task, and one of every other part."""
 
     def choose_component(self) -> int:
         parent = self.active if self.assignments else None
-        self.mixture.grow(parent, shared=("encoder_trunk", *DECODER))
+        self.mixture.grow(parent, shared=("encoder_trunk", *DECODER, *CLASSIFIER))
         return len(self.assignments)
+
+    def goals(self) -> dict[str, Goal]:
+        return {**super().goals(), "teacher": (self.weights(), self.losses)}
 
     def weights(self) -> list[keras.Variable]:
         heads = [component.learnable(["encoder_head"]) for component, _ in self.shares()]
@@ -86,8 +96,9 @@ class Curl(Replay):
         shares = zip(components, edges, edges[1:], strict=False)
         return [(component, slice(start, end)) for component, start, end in shares if start != end]
 
-    def losses(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
-        features = self.active.apply("encoder_trunk", images, PARTS)
+    def losses(self, images: KerasTensor, noise: KerasTensor, given: KerasTensor) -> KerasTensor:
+        condition = self.active.condition(images, noise, given)
+        features = self.active.features(images, PARTS, condition)
         heads = [each.apply("encoder_head", features[rows], PARTS) for each, rows in self.shares()]
         posterior = self.active.posterior_from(ops.concatenate(heads))
-        return self.active.explain(images, posterior, noise, PARTS)
+        return self.active.explain(images, posterior, noise, PARTS, condition=condition)

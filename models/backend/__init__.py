@@ -16,6 +16,7 @@ distributions = _chosen.distributions
 start = _chosen.start
 fold = _chosen.fold
 gradients = _chosen.gradients
+input_gradient = _chosen.input_gradient
 compile_reader = _chosen.compile_reader
 compile_loop = _chosen.compile_loop
 

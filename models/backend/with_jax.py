@@ -40,6 +40,11 @@ def gradients(loss: Callable[[], Any], weights: Sequence[keras.Variable]) -> tup
     return value, slopes
 
 
+def input_gradient(function: Callable[[Any], Any], inputs: Any) -> Any:
+    """Of the sum of the function's outputs. A loss may use it."""
+    return jax.grad(lambda each: function(each).sum())(inputs)
+
+
 def compile_reader(
     function: Callable[..., Any], variables: Sequence[keras.Variable]
 ) -> Callable[..., Any]:

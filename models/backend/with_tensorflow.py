@@ -33,6 +33,14 @@ def gradients(loss: Callable[[], Any], weights: Sequence[keras.Variable]) -> tup
     return value, tape.gradient(value, watched)
 
 
+def input_gradient(function: Callable[[Any], Any], inputs: Any) -> Any:
+    """Of the sum of the function's outputs. A loss may use it."""
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(inputs)
+        outputs = function(inputs)
+    return tape.gradient(outputs, inputs)
+
+
 def compile_reader(
     function: Callable[..., Any], variables: Sequence[keras.Variable]
 ) -> Callable[..., Any]:

@@ -1,0 +1,127 @@
+"""The settings, named experiments and scales of `train_supervised.py`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from data.errors import InputError
+from experiments import task_settings, unsupervised_settings
+from experiments.settings import Places, Values
+from experiments.task_settings import TaskSettings
+from methods.recipe import setting
+
+_MSFIR = unsupervised_settings.TASKS["msfir"]
+_CIFAR100 = [f"cifar100+classes={first}-{first + 9}+relabel" for first in range(0, 50, 10)]
+TASKS = {
+    "msfirc": f"{_MSFIR},cifar10",
+    "msfirrc": f"{_MSFIR},fashion_mnist+mirror,cifar10",
+    "split_mnist": ",".join(f"mnist+classes={first}-{first + 1}" for first in range(0, 10, 2)),
+    "permuted_mnist": ",".join(f"mnist+permute={number}" for number in range(10)),
+    "split_cifar": ",".join(["cifar10", *_CIFAR100]),
+    "itoi": "maps,facades,edges2shoes",
+}
+
+_GREY: Values = {"image_size": 28, "grey": True}
+EXPERIMENTS: dict[str, Values] = {
+    "msfirc": {},
+    "msfirrc": {"classifier_layers": "pooled_2", "threshold": 180.0, "epochs": 100},
+    "split_mnist": {**_GREY, "classifier_layers": "dense_256", "threshold": 30.0},
+    "permuted_mnist": {**_GREY, "classifier_layers": "dense_100", "threshold": 85.0},
+    "split_cifar": {
+        "classifier_layers": "pooled_4",
+        "threshold": 10.0,
+        "epochs": 200,
+        "learning_rate": 1e-4,
+    },
+    "itoi": {"image_size": 64, "epochs": 200, "batch_size": 16, "batch_norm": True},
+}
+
+SCALED: dict[tuple[str, str], Values] = {
+    ("small", "msfirrc"): {"classifier_width": 1 / 4},
+    ("small", "split_mnist"): {
+        "width": 1 / 4,
+        "train_images": None,
+        "test_images": None,
+        "threshold": 30.0,
+    },
+    ("small", "permuted_mnist"): {"train_images": 20_000, "epochs": 3, "threshold": 10.0},
+    ("small", "split_cifar"): {
+        "classifier_width": 1 / 4,
+        "train_images": 10_000,
+        "test_images": 2000,
+        "threshold": 10.0,
+    },
+    ("small", "itoi"): {"width": 1 / 4, "epochs": 10, "kl_weight": 300.0},
+    **{("tiny", name): {"classifier_width": 1 / 64} for name in TASKS},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SupervisedSettings(TaskSettings):
+    kind = "supervised"
+    named = TASKS
+
+    tasks: str = setting("msfirc", f"{', '.join(TASKS)}, or a list of SOURCE[+transform].")
+    objective: str = setting(
+        "classification",
+        "What to learn. Without this flag, it is translation if the first task holds pairs.",
+        choices=("classification", "translation"),
+    )
+    method: str = setting(
+        "limix",
+        "limix, be, lgm, curl, mrgan, replay or finetune. Only limix and finetune translate.",
+    )
+    threshold: float = setting(
+        100.0, "LIMix: V, the distance beyond which a task gets a new component.", at_least=0
+    )
+    classifier: str = setting(
+        "separate",
+        "A classifier beside the VAE, as in the authors' scripts, or the paper's Eq. 52-53.",
+        choices=("separate", "cvae"),
+    )
+    classifier_layers: str = setting(
+        "strided",
+        "The classifier of msfirc, msfirrc, split_cifar, split_mnist or permuted_mnist.",
+        choices=("strided", "pooled_2", "pooled_4", "dense_256", "dense_100"),
+    )
+    classifier_width: float = setting(1.0, "As --width, for the classifier.", above=0)
+    grey: bool = setting(False, "Classify grey images, with the small decoder of split_mnist.")
+    kl_weight: float = setting(
+        1.0, "Translation: the KL's weight. More gives closer outputs, and less variety.", above=0
+    )
+    analysis: bool = setting(
+        False, "Also measure the source risk and the discrepancies, which trains more classifiers."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.objective == "translation":
+            for name in ("max_components", "analysis", "grey"):
+                if getattr(self, name):
+                    raise InputError(f"--{name} does not apply to translation")
+        if self.analysis and self.method not in ("replay", "lgm", "curl", "mrgan"):
+            raise InputError("--analysis needs --method=replay, lgm, curl or mrgan")
+        if self.method == "mrgan" and self.classifier == "cvae":
+            raise InputError("--classifier=cvae needs a VAE, and mrgan has none")
+
+    @classmethod
+    def implied(cls, chosen: Values, places: Places) -> dict[str, Any]:
+        from data.sources import is_paired
+        from data.transforms import parse_task
+
+        if "objective" in chosen:
+            return {}
+        first, _ = parse_task(cls(**chosen).sources[0])
+        return {"objective": "translation"} if is_paired(first, places.data_dir) else {}
+
+    @property
+    def job(self) -> str:
+        return self.objective
+
+    def presets(self) -> list[Values]:
+        name = self.tasks if self.tasks in TASKS else "msfirc"
+        name = "itoi" if self.objective == "translation" else name
+        scale = task_settings.SCALES[self.scale]
+        return [EXPERIMENTS[name], scale, SCALED.get((self.scale, name), {})]
+
+    def warnings(self) -> list[str]:
+        return [] if self.objective == "translation" else super().warnings()

@@ -1,0 +1,48 @@
+"""What the task-by-task jobs have in common."""
+
+from abc import abstractmethod
+
+from matplotlib.figure import Figure
+
+from evaluation import pictures, plots
+from evaluation.figures import COLUMNS
+from evaluation.observer import events
+from evaluation.on_tasks import Schedule, TaskScorer
+from experiments.job import Evaluation, Job
+from experiments.task_settings import TaskSettings
+from methods.method import Record
+from methods.tasks.task_method import TaskMethod
+
+
+class TaskJob(Job):
+    settings: TaskSettings
+    unit = "task"
+    curve_label: str
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.settings.evaluate_every, self.settings.curve_images)
+
+    @abstractmethod
+    def observer(self, method: TaskMethod) -> TaskScorer: ...
+
+    @abstractmethod
+    def figures(self, scorer: TaskScorer) -> dict[str, Figure]:
+        """Those that show images."""
+
+    def shown(self, scorer: TaskScorer) -> pictures.Shown:
+        shown = []
+        for task, name in enumerate(self.settings.sources):
+            evaluator = scorer.evaluator(task, COLUMNS)
+            shown.append((name, evaluator, scorer.routes(task, evaluator)[0]))
+        return shown
+
+    def evaluate(self, method: TaskMethod, history: list[Record]) -> Evaluation:
+        settings, scorer, names = self.settings, self.observer(method), self.settings.sources
+        figures = self.figures(scorer)
+        if points := events(history, scorer.curve_event):
+            curves = plots.learning_curves(points, names, settings.epochs, self.curve_label)
+            figures["learning_curves"] = curves
+        if events(history, "gate"):
+            figures["gate"] = plots.gate(history, names, settings.threshold)
+        return scorer.metrics(history), figures

@@ -1,0 +1,71 @@
+"""The settings and scales that the two LIMix scripts share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from data.errors import InputError
+from experiments.settings import Settings, Values, listed
+from methods.recipe import setting
+from methods.tasks.recipe import TaskRecipe
+
+_SHORT: Values = {"batch_norm": True, "learning_rate": 1e-3}
+SCALES: dict[str, Values] = {
+    "paper": {},
+    "small": {
+        **_SHORT,
+        "width": 1 / 8,
+        "epochs": 4,
+        "train_images": 4000,
+        "test_images": 1000,
+        "curve_images": 128,
+        "sampling": "gaussian",
+        "threshold": 120.0,
+        "concentration": 3.0,
+    },
+    "tiny": {
+        **_SHORT,
+        "width": 1 / 64,
+        "epochs": 1,
+        "train_images": 128,
+        "test_images": 32,
+        "curve_images": 16,
+        "gate_images": 64,
+    },
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSettings(Settings, TaskRecipe):
+    named: ClassVar[Mapping[str, str]]
+    """The tasks of each named experiment."""
+
+    tasks: str
+    width: float = setting(1.0, "The convolutions' width, as a share of the paper's.", above=0)
+    batch_norm: bool = setting(
+        False, "Normalise by batch statistics. The authors' layers only scale and shift."
+    )
+    evaluate_every: int = setting(1, "Epochs between points of the learning curves.", at_least=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_components and self.method in ("be", "curl"):
+            raise InputError(f"--max_components cannot cap {self.method}: it has one a task")
+
+    @property
+    def experiment(self) -> str:
+        return self.tasks
+
+    @property
+    def sources(self) -> list[str]:
+        return listed(self.named.get(self.tasks, self.tasks))
+
+    def warnings(self) -> list[str]:
+        usual = self.resolve(tasks=self.tasks, scale=self.scale)
+        resized = self.image_size != usual.image_size
+        if self.method == "limix" and resized and 0 < self.threshold == usual.threshold:
+            return [
+                f"V = {self.threshold:g} is a summed error chosen for {usual.image_size}-pixel "
+                "images; at this size, look at figures/gate.png and set --threshold"
+            ]
+        return []

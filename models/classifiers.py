@@ -1,0 +1,167 @@
+"""The components that also classify: LIMix's two forms (§J), and the GAN baseline's."""
+
+from collections.abc import Collection
+
+import numpy as np
+from keras import KerasTensor, ops
+
+from models.backend import distributions, fold, input_gradient
+from models.component import Component, Objective, divergence, draw_from, prior
+from models.networks import CLASSIFIER, DECODER, ENCODER
+
+_TEMPERATURE = 0.1
+_PENALTY_WEIGHT = 10
+
+
+class Classifying(Component):
+    """As in the authors' scripts: a VAE whose decoder reads [z, y], beside a classifier.
+
+    y is a Gumbel-softmax sample of the classifier's output, so no label reaches the VAE.
+    """
+
+    def build_parts(self) -> None:
+        network = self.network
+        self.build_chain(ENCODER, (None, *network.image_shape))
+        self.build_chain(DECODER, (None, network.latent + network.classes))
+        self.build_chain(CLASSIFIER, (None, *network.image_shape))
+
+    @property
+    def noise_width(self) -> int:
+        return self.network.latent + self.network.classes
+
+    def objectives(self) -> dict[str, Objective]:
+        return {**super().objectives(), "classifier": (CLASSIFIER, self.classifier_losses)}
+
+    def logits(self, images: KerasTensor, learning: Collection[str] = ()) -> KerasTensor:
+        features = self.apply("classifier_trunk", images, learning)
+        return self.apply("classifier_head", features, learning)
+
+    def predict(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
+        return ops.argmax(self.logits(images), axis=-1)
+
+    def classifier_losses(
+        self, images: KerasTensor, noise: KerasTensor, learning: Collection[str], given: KerasTensor
+    ) -> KerasTensor:
+        return self.cross_entropy(self.logits(images, learning), given)
+
+    def cross_entropy(self, logits: KerasTensor, labels: KerasTensor) -> KerasTensor:
+        return -ops.sum(self.one_hot(labels) * ops.log_softmax(logits), axis=-1)
+
+    def one_hot(self, labels: KerasTensor) -> KerasTensor:
+        return ops.one_hot(labels, self.network.classes)
+
+    def spare(self, noise: KerasTensor) -> KerasTensor:
+        """The standard normal numbers of each image that z leaves over."""
+        return noise[:, 0, self.network.latent :]
+
+    def condition(
+        self, images: KerasTensor, noise: KerasTensor, given: KerasTensor = None
+    ) -> KerasTensor:
+        gumbel = -ops.log(-prior().log_cdf(self.spare(noise)))
+        return ops.softmax((self.logits(images) + gumbel) / _TEMPERATURE)
+
+    def decoder_outputs(
+        self, codes: KerasTensor, learning: Collection[str] = (), condition: KerasTensor = None
+    ) -> KerasTensor:
+        """Without a condition, `codes` end with their y."""
+        whole = codes if condition is None else _beside(codes, condition)
+        return super().decoder_outputs(whole, learning)
+
+    def meet(self, labels: np.ndarray) -> None:
+        """From now on, samples come from these classes too."""
+        (known,) = self.parts["known_classes"].weights
+        known.assign(np.maximum(known.numpy(), np.isin(np.arange(self.network.classes), labels)))
+
+    def draw_codes(self, count: int, key: KerasTensor, sampling: str = "gaussian") -> KerasTensor:
+        """z, and a class drawn evenly from those that the component has met."""
+        (known,) = self.parts["known_classes"].weights
+        labels = distributions.Categorical(logits=ops.log(known)).sample(count, seed=fold(key, 0))
+        return _beside(super().draw_codes(count, fold(key, 1), sampling), self.one_hot(labels))
+
+
+class Cvae(Classifying):
+    """Eq. 52–53: q(z|x, y), p(x|y, z) and p(y|x, z). It predicts with z from the prior."""
+
+    def build_parts(self) -> None:
+        network = self.network
+        self.build_chain(DECODER, (None, network.latent + network.classes))
+        for (trunk, *rest), extra in ((ENCODER, network.classes), (CLASSIFIER, network.latent)):
+            features = self.build_chain([trunk], (None, *network.image_shape))
+            self.build_chain(rest, (None, int(np.prod(np.array(features[1:]))) + extra))
+
+    @property
+    def noise_width(self) -> int:
+        return 2 * self.network.latent
+
+    def objectives(self) -> dict[str, Objective]:
+        classifier = (ENCODER + CLASSIFIER, self.classifier_losses)
+        return {**super().objectives(), "classifier": classifier}
+
+    def logits_at(
+        self, images: KerasTensor, codes: KerasTensor, learning: Collection[str] = ()
+    ) -> KerasTensor:
+        features = self.apply("classifier_trunk", images, learning)
+        return self.apply("classifier_head", _beside(features, codes), learning)
+
+    def predict(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
+        return ops.argmax(self.logits_at(images, self.spare(noise)), axis=-1)
+
+    def classifier_losses(
+        self, images: KerasTensor, noise: KerasTensor, learning: Collection[str], given: KerasTensor
+    ) -> KerasTensor:
+        posterior = self.encode(images, learning, self.one_hot(given))
+        logits = self.logits_at(images, draw_from(posterior, noise)[0], learning)
+        return self.cross_entropy(logits, given) + divergence(posterior, prior())
+
+    def condition(
+        self, images: KerasTensor, noise: KerasTensor, given: KerasTensor = None
+    ) -> KerasTensor:
+        """The label in training, and the prediction wherever there is none."""
+        return self.one_hot(self.predict(images, noise) if given is None else given)
+
+    def features(
+        self, images: KerasTensor, learning: Collection[str] = (), condition: KerasTensor = None
+    ) -> KerasTensor:
+        return _beside(super().features(images, learning), condition)
+
+
+class Gan(Classifying):
+    """A class-conditional WGAN-GP with an auxiliary classifier. The encoder is its critic."""
+
+    def objectives(self) -> dict[str, Objective]:
+        generator, critic = (DECODER, self.generator_losses), (ENCODER, self.critic_losses)
+        return {**super().objectives(), "teacher": generator, "critic": critic}
+
+    def critic(self, images: KerasTensor) -> KerasTensor:
+        return self.apply("encoder_head", self.features(images))[:, 0]
+
+    def fakes(
+        self, noise: KerasTensor, learning: Collection[str], labels: KerasTensor
+    ) -> KerasTensor:
+        codes = noise[:, 0, : self.network.latent]
+        return self.decoder_outputs(codes, learning, self.one_hot(labels))
+
+    def generator_losses(
+        self, images: KerasTensor, noise: KerasTensor, learning: Collection[str], given: KerasTensor
+    ) -> KerasTensor:
+        fakes = self.fakes(noise, learning, given)
+        return self.cross_entropy(self.logits(fakes), given) - self.critic(fakes)
+
+    def critic_losses(
+        self, images: KerasTensor, noise: KerasTensor, learning: Collection[str], given: KerasTensor
+    ) -> KerasTensor:
+        fakes = self.fakes(noise, learning, given)
+        share = prior().cdf(self.spare(noise)[:, :1, None, None])
+        slopes = input_gradient(self.critic, fakes + share * (images - fakes))
+        # The root has no gradient at 0.
+        steepness = ops.sqrt(ops.sum(ops.square(slopes), axis=(1, 2, 3)) + 1e-12)
+        penalty = _PENALTY_WEIGHT * ops.square(steepness - 1)
+        return self.critic(fakes) - self.critic(images) + penalty
+
+    def draw_codes(self, count: int, key: KerasTensor, sampling: str = "gaussian") -> KerasTensor:
+        """A generator knows only the distribution that it was trained on."""
+        return super().draw_codes(count, key, "gaussian")
+
+
+def _beside(features: KerasTensor, vectors: KerasTensor) -> KerasTensor:
+    return ops.concatenate([ops.reshape(features, (vectors.shape[0], -1)), vectors], axis=-1)
