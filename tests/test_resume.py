@@ -122,7 +122,8 @@ def test_shuffled_test_labels_change_no_route_and_no_prediction(tmp_path, monkey
         outcomes.append(train(settings, tmp_path / name)["metrics"])
     assert seen[0] == seen[1]
     assert (outcomes[0]["components"], outcomes[0]["routing"]) == (2, outcomes[1]["routing"])
-    assert outcomes[0]["overall"]["accuracy"] > outcomes[1]["overall"]["accuracy"]
+    true, shuffled = (each["forgetting"]["accuracy"][0][0] for each in outcomes)
+    assert true > 50 > shuffled
 
 
 def test_a_crash_loses_only_the_steps_since_the_last_checkpoint(tmp_path, monkeypatch):
