@@ -19,9 +19,11 @@ _loop_variables: ContextVar[Sequence[keras.Variable]] = ContextVar("loop_variabl
 
 def start(deterministic: bool) -> str | None:
     """Prepares the process, and names the GPU that it will use."""
+    # XLA leaves half of an AVX-512 register unused unless told. The user's own flags win.
+    flags = ["--xla_cpu_prefer_vector_width=512", os.environ.get("XLA_FLAGS", "")]
     if deterministic:
-        flags = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_deterministic_ops=true"
+        flags.append("--xla_gpu_deterministic_ops=true")
+    os.environ["XLA_FLAGS"] = " ".join(flags)
     device = jax.devices()[0]
     return None if device.platform == "cpu" else device.device_kind
 
