@@ -33,7 +33,7 @@ def first_lesson(settings: Settings) -> "Lesson":
     method = JOBS[settings.job](settings).method()
     shape = (512, *method.mixture.network.image_shape)
     pixels = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
-    stage = pixels if isinstance(settings, StreamSettings) else Examples(pixels)
+    stage = Examples(pixels)
     method.begin(stage)
     return method.lessons(stage)[0]
 

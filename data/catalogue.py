@@ -9,6 +9,8 @@ class Entry:
     """Where a user gets it."""
     marker: str | None = None
     """The file or folder by which the publisher's layout is recognised."""
+    unpacks_to: str | None = None
+    """The folder that the publisher's archive makes, if it is then an ordinary image folder."""
     tfds_name: str | None = None
     tfds_inverted: bool = False
     crop: int | None = None
@@ -35,7 +37,9 @@ CATALOGUE = {
     ),
     "cifar10": Entry(_CIFAR_HOME, tfds_name="cifar10"),
     "cifar100": Entry(_CIFAR_HOME, tfds_name="cifar100"),
-    "tiny_imagenet": Entry("http://cs231n.stanford.edu/tiny-imagenet-200.zip"),
+    "tiny_imagenet": Entry(
+        "http://cs231n.stanford.edu/tiny-imagenet-200.zip", unpacks_to="tiny-imagenet-200"
+    ),
     "svhn": Entry(
         "http://ufldl.stanford.edu/housenumbers/",
         marker="train_32x32.mat",

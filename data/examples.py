@@ -1,4 +1,4 @@
-"""What a method is handed of a task."""
+"""What a method is handed of a task, or of a stream's batch."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,9 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.pixels)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
+        return Examples(*(array[rows] for array in self.arrays))
 
     def __add__(self, other: "Examples") -> "Examples":
         return Examples(*map(np.concatenate, zip(self.arrays, other.arrays, strict=True)))

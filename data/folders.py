@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,14 @@ from data.split import Split, Splits
 _EXTENSIONS = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _TRAINING_NAMES = ("train", "training")
 _TEST_NAMES = ("test", "testing", "val", "valid", "validation")
+_ANNOTATIONS = "val_annotations.txt"
 NO_CLASS = -1
 
 
 def read_folder(folder: Path, test_images: int | None = None) -> Splits:
     """`train/` with `test/` or `val/`; where there is no such pair, a fixed random split."""
+    if (folder / "val" / _ANNOTATIONS).is_file():
+        return _read_tiny_imagenet(folder)
     inside = {name.lower(): folder / name for name in _class_names(folder)}
     train, test = (
         next((inside[name] for name in names if name in inside), None)
@@ -29,6 +33,17 @@ def read_folder(folder: Path, test_images: int | None = None) -> Splits:
         raise InputError(f"{test} looks like a test split, but there is no train folder beside it")
     classes = _class_names(train, test)
     return _split(train, classes), _split(test, classes)
+
+
+def _read_tiny_imagenet(folder: Path) -> Splits:
+    """A list gives the classes of `val/`. The images in `test/` have none, and go unused."""
+    train, val = folder / "train", folder / "val"
+    classes = _class_names(train)
+    numbers = {name: number for number, name in enumerate(classes)}
+    lines = (line.split() for line in (val / _ANNOTATIONS).read_text("utf-8").splitlines())
+    listed = {words[0]: numbers.get(words[1], NO_CLASS) for words in lines if len(words) > 1}
+    labels = [listed.get(os.path.basename(file), NO_CLASS) for file in _image_files(val)]
+    return _split(train, classes), replace(_split(val), labels=np.array(labels))
 
 
 def _split(folder: Path, classes: list[str] | None = None) -> Split:

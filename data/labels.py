@@ -11,21 +11,33 @@ from data.tasks import Images, Task
 UNSEEN = -1
 """The number of a test image's class if no training image has it. No prediction equals it."""
 
+_Class = tuple[int, bool, float | str]
+"""A label, after what makes it sortable: its group of sources, and whether it is text."""
 
-def number_classes(tasks: Sequence[Task]) -> tuple[list[np.ndarray], list[np.ndarray], int]:
-    """Each task's training labels, its test labels, and the number of outputs.
 
-    Equal labels share an output, whatever task they come from.
+def number_classes(
+    tasks: Sequence[Task], by_source: bool = False
+) -> tuple[list[np.ndarray], list[np.ndarray], list[str]]:
+    """Each task's training labels, its test labels, and the name of each output.
+
+    Equal labels share an output, whatever task they come from, or `by_source` only within a source.
     """
-    train = [_labels(task, task.train, "training") for task in tasks]
-    test = [_labels(task, task.test, "test") for task in tasks]
-    ordered = sorted(set().union(*train), key=lambda label: (isinstance(label, str), label))
-    numbers = {label: number for number, label in enumerate(ordered)}
+    sources = list(dict.fromkeys(task.source for task in tasks))
 
-    def numbered(labels: list[float | str]) -> np.ndarray:
+    def classes(task: Task, images: Images, part: str) -> list[_Class]:
+        group = sources.index(task.source) if by_source else 0
+        return [(group, isinstance(label, str), label) for label in _labels(task, images, part)]
+
+    train = [classes(task, task.train, "training") for task in tasks]
+    test = [classes(task, task.test, "test") for task in tasks]
+    numbers = {each: number for number, each in enumerate(sorted(set().union(*train)))}
+
+    def numbered(labels: list[_Class]) -> np.ndarray:
         return np.array([numbers.get(label, UNSEEN) for label in labels], np.int32)
 
-    return list(map(numbered, train)), list(map(numbered, test)), len(numbers)
+    several = by_source and len(sources) > 1
+    names = [f"{sources[group]} {label}" if several else str(label) for group, _, label in numbers]
+    return list(map(numbered, train)), list(map(numbered, test)), names
 
 
 def _labels(task: Task, images: Images, part: str) -> list[float | str]:

@@ -107,6 +107,9 @@ def _in_data_dir(name: str, entry: Entry, data_dir: Path) -> Source | None:
         if name == "svhn":
             return Source("publisher", partial(read_svhn, found.parent))
         return Source("publisher", partial(read_folder, found, entry.test_images), entry.crop)
+    if entry.unpacks_to:
+        places = (folder / entry.unpacks_to, data_dir / entry.unpacks_to)
+        folder = next((place for place in places if place.is_dir()), folder)
     # TFDS keeps its own files in a folder of the same name.
     if folder.is_dir() and not tfds.prepared_versions(folder):
         return Source("folder", partial(read_folder, folder))

@@ -1,18 +1,74 @@
-"""Puts the training images of several sources in the order in which a stream delivers them."""
+"""Delivers the training images of several sources in a stream's order, a batch at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
 
 import numpy as np
 
 from data.errors import InputError
+from data.examples import Examples
 from data.randomness import generator
-from data.tasks import Task, parse_task
+from data.tasks import Task
+from data.transforms import classes_together, parse_task
 
 
-def arrange(sources: Sequence[Task], class_order: Sequence[int], seed: int) -> np.ndarray:
-    """Source by source, then class by class: those in `class_order` first, the rest ascending.
+@dataclass(frozen=True)
+class Imbalance:
+    """How many images each task of a stream keeps. One task, counted from 1, keeps more."""
 
-    Within a class, and in a source that is unlabelled or shuffled, the order is random.
+    images: int | None
+    large_task: int
+    large_images: int | None
+
+
+class Stream(Sequence[Examples]):
+    """It holds only row numbers, and fetches a batch's images when asked for it."""
+
+    def __init__(
+        self,
+        sources: Sequence[Task],
+        orders: Sequence[np.ndarray],
+        batch_size: int,
+        labels: Sequence[np.ndarray] | None = None,
+    ) -> None:
+        """`orders` holds the rows that each source passes, and `labels` each row's class."""
+        self._sources = sources
+        self._orders = orders
+        self._labels = labels
+        self._starts = np.cumsum([0, *map(len, orders)])
+        self.batch_size = batch_size
+        self.images = int(self._starts[-1])
+
+    def __len__(self) -> int:
+        return ceil(self.images / self.batch_size)
+
+    def __getitem__(self, number: Any) -> Any:
+        start = range(0, self.images, self.batch_size)[number]
+        return self.take(np.arange(start, min(start + self.batch_size, self.images)))
+
+    def take(self, places: np.ndarray) -> Examples:
+        """The images at those ascending places in the stream."""
+        parts = []
+        for number, own in enumerate(np.split(places, places.searchsorted(self._starts[1:-1]))):
+            if len(own):
+                rows = self._orders[number][own - self._starts[number]]
+                labels = None if self._labels is None else self._labels[number][rows]
+                parts.append(Examples(self._sources[number].train.pixels[rows], labels))
+        return sum(parts[1:], parts[0])
+
+
+def arrange(
+    sources: Sequence[Task],
+    class_order: Sequence[int],
+    seed: int,
+    imbalance: Imbalance | None = None,
+) -> list[np.ndarray]:
+    """Each source's rows, task by task. A task is one class, or N of them under `+together=N`.
+
+    The classes in `class_order` come first, and the rest ascend. Within a task the order is
+    random, and an unlabelled or shuffled source is one task.
     """
     labels = [_ordering_labels(source) for source in sources]
     known = {label for each in labels if each is not None for label in np.unique(each).tolist()}
@@ -21,23 +77,45 @@ def arrange(sources: Sequence[Task], class_order: Sequence[int], seed: int) -> n
     if unknown := [str(label) for label in class_order if label not in known]:
         raise InputError(f"--class_order has {', '.join(unknown)}, but no ordered source does")
 
-    classes = [*class_order, *sorted(known.difference(class_order))]
-    parts = []
+    orders, tasks = [], 0
     for number, (source, each) in enumerate(zip(sources, labels, strict=True)):
         rows = generator(seed, "stream", number).permutation(len(source.train.pixels))
+        parts = [rows]
         if each is not None:
-            rows = np.concatenate([rows[each[rows] == label] for label in classes])
-        parts.append(source.train.pixels[rows])
-    return np.concatenate(parts)
+            together = classes_together(parse_task(source.name)[1])
+            parts = _by_class(rows, each[rows], class_order, together)
+        if imbalance:
+            parts = [
+                part[: imbalance.large_images if task == imbalance.large_task else imbalance.images]
+                for task, part in enumerate(parts, tasks + 1)
+            ]
+        orders.append(np.concatenate(parts))
+        tasks += len(parts)
+    if imbalance and imbalance.large_task > tasks:
+        raise InputError(f"--large_task is {imbalance.large_task}, but there are {tasks} tasks")
+    return orders
+
+
+def _by_class(
+    rows: np.ndarray, labels: np.ndarray, class_order: Sequence[int], together: int
+) -> list[np.ndarray]:
+    held = np.unique(labels).tolist()
+    classes = [c for c in class_order if c in held] + [c for c in held if c not in class_order]
+    starts = range(0, len(classes), together)
+    return [rows[np.isin(labels, classes[start : start + together])] for start in starts]
 
 
 def _ordering_labels(source: Task) -> np.ndarray | None:
     labels = source.train.labels
     if labels is None or "shuffle" in parse_task(source.name)[1]:
         return None
-    if labels.size != len(labels) or labels.dtype.kind not in "iub":
+    if labels.size != len(labels):
         raise InputError(
-            f"the labels of {source.name} are {labels.dtype} shaped {labels.shape}; a stream needs "
-            "one whole number for each image, or +shuffle"
+            f"the labels of {source.name} are shaped {labels.shape}; a stream needs one for each "
+            "image, or +shuffle"
+        )
+    if labels.dtype.kind == "f" and not (labels == labels.round()).all():
+        raise InputError(
+            f"the labels of {source.name} are not whole numbers; pass it with +shuffle"
         )
     return labels.ravel()

@@ -1,9 +1,11 @@
 """Turns `SOURCE[+transform…]` into uint8 training and test images of one size."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -14,20 +16,37 @@ from data.pixels import centre_crop, resize_by_area, with_channels
 from data.randomness import generator
 from data.sources import Source, find_sources
 from data.split import Split
-from data.transforms import parse_task, transformed
+from data.transforms import altered, chosen_rows, parse_task
+
+_HASHED_ON_DISK = 256
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """Stands for an array of images, and decodes only those that are indexed."""
+
+    size: int
+    read: Callable[[np.ndarray], np.ndarray]
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return self.read(rows)
 
 
 @dataclass(frozen=True)
 class Images:
-    pixels: np.ndarray
-    """uint8, shaped (n, size, size, channels)."""
+    pixels: Any
+    """uint8, shaped (n, size, size, channels): an array, or else `OnDisk`."""
     labels: np.ndarray | None
     available: int
     """How many images the split holds before any cap."""
     chosen: int
     """How many the cap left, before any transform."""
     sha256: str
-    """Of the chosen images as decoded, before any crop, resize or transform."""
+    """Of the chosen images as decoded, before any crop, resize or transform. Of images left on
+    disk, a fixed few stand for all."""
     labels_sha256: str | None
 
 
@@ -54,6 +73,8 @@ class Selection:
     """Hold out training images to stand in for the test set, which stays unused."""
     subsets: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """Sources of which an experiment itself takes only so many training and test images."""
+    from_disk: bool = False
+    """Leave the training images in their files."""
 
 
 def load_tasks(
@@ -76,6 +97,11 @@ def load_tasks(
 
 def _load(name: str, source: Source, selection: Selection) -> list[Images]:
     try:
+        if selection.from_disk and source.kind == "tfds":
+            raise InputError(
+                "TensorFlow Datasets cannot be read in a stream's order; provide image files, or "
+                "pass --nofrom_disk to hold them all in memory"
+            )
         train, test = source.read()
         if selection.validation:
             train, test = train.hold_out(test.size)
@@ -90,7 +116,8 @@ def _load(name: str, source: Source, selection: Selection) -> list[Images]:
         for part, split, subset, cap in parts:
             split = split.sample(subset, generator(0, "subset", part))
             chosen = split.sample(cap, generator(selection.seed, "cap", part))
-            pixels, sha256 = _decode(chosen, source, selection, f"{name} {part}")
+            fetch = _leave_on_disk if selection.from_disk and part == "train" else _decode
+            pixels, sha256 = fetch(chosen, source, selection, f"{name} {part}")
             hashes = sha256, _labels_sha256(chosen.labels)
             loaded.append(Images(pixels, chosen.labels, split.size, chosen.size, *hashes))
         return loaded
@@ -119,9 +146,26 @@ def _decode(
     return (255 - pixels if source.inverted else pixels), digest.hexdigest()
 
 
+def _leave_on_disk(
+    split: Split, source: Source, selection: Selection, title: str
+) -> tuple[OnDisk, str]:
+    decode = partial(_decode, source=source, selection=selection, title=title)
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        ascending, places = np.unique(rows, return_inverse=True)
+        return decode(split.select(ascending))[0][places]
+
+    _, sha256 = decode(split.sample(_HASHED_ON_DISK, generator(0, "hash")))
+    return OnDisk(split.size, read), f"{sha256} of {split.size}"
+
+
 def _transform(name: str, images: Images, transforms: Sequence[str], seed: int) -> Images:
+    if not transforms:
+        return images
     try:
-        pixels, labels = transformed(images.pixels, images.labels, transforms, seed)
+        rows, labels = chosen_rows(len(images.pixels), images.labels, transforms, seed)
+        lazy = OnDisk(len(rows), lambda some: altered(images.pixels[rows[some]], transforms))
+        pixels = lazy if isinstance(images.pixels, OnDisk) else lazy[np.arange(len(rows))]
     except InputError as error:
         raise InputError(f"cannot use {name}: {error}") from error
     return replace(images, pixels=pixels, labels=labels)

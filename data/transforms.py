@@ -14,6 +14,7 @@ _FORMS = {
     "invert": "invert",
     "mirror": "mirror",
     "shuffle": "shuffle",
+    "together=N": r"together=[1-9]\d*",
     "permute=N": r"permute=\d+",
     "classes=FIRST-LAST": r"classes=\d+-\d+",
     "relabel": "relabel",
@@ -35,12 +36,38 @@ def parse_task(text: str) -> tuple[str, list[str]]:
     return source, transforms
 
 
-def transformed(
-    pixels: np.ndarray, labels: np.ndarray | None, transforms: Sequence[str], seed: int
+def classes_together(transforms: Sequence[str]) -> int:
+    """How many classes a stream passes at once."""
+    return int(dict(_named(transforms)).get("together", 1))
+
+
+def chosen_rows(
+    count: int, labels: np.ndarray | None, transforms: Sequence[str], seed: int
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    first_class = 0
-    for transform in transforms:
-        name, _, value = transform.partition("=")
+    """Which of so many images the transforms keep, in what order, and with what labels."""
+    rows, first_class = np.arange(count), 0
+    for name, value in _named(transforms):
+        if name == "shuffle":
+            order = generator(seed, "shuffle").permutation(len(rows))
+            rows, labels = rows[order], None if labels is None else labels[order]
+        elif name not in ("classes", "relabel"):
+            continue
+        elif labels is None or labels.ndim != 1 or labels.dtype.kind not in "iuf":
+            raise InputError(f"+{name} needs a numbered class for each image")
+        elif name == "classes":
+            first_class, last_class = map(int, value.split("-"))
+            kept = (first_class <= labels) & (labels <= last_class)
+            if not kept.any():
+                raise InputError(f"none of the {len(rows)} chosen images is in +classes={value}")
+            rows, labels = rows[kept], labels[kept]
+        else:
+            labels, first_class = labels - first_class, 0
+    return rows, labels
+
+
+def altered(pixels: np.ndarray, transforms: Sequence[str]) -> np.ndarray:
+    """What the transforms make of each image."""
+    for name, value in _named(transforms):
         if name == "invert":
             pixels = 255 - pixels
         elif name == "mirror":
@@ -49,21 +76,12 @@ def transformed(
             flat = pixels.reshape(len(pixels), -1, pixels.shape[3])
             order = generator(int(value), "permute").permutation(flat.shape[1])
             pixels = flat[:, order].reshape(pixels.shape)
-        elif name == "shuffle":
-            order = generator(seed, "shuffle").permutation(len(pixels))
-            pixels, labels = pixels[order], None if labels is None else labels[order]
         elif name == "swap":
             if pixels.shape[3] != PAIR_CHANNELS:
                 raise InputError("+swap is for the pairs of a translation")
             pixels = np.roll(pixels, 3, axis=3)
-        elif labels is None or labels.ndim != 1 or labels.dtype.kind not in "iuf":
-            raise InputError(f"+{name} needs a numbered class for each image")
-        elif name == "classes":
-            first_class, last_class = map(int, value.split("-"))
-            kept = (first_class <= labels) & (labels <= last_class)
-            if not kept.any():
-                raise InputError(f"none of the {len(labels)} chosen images is in +{transform}")
-            pixels, labels = pixels[kept], labels[kept]
-        else:
-            labels, first_class = labels - first_class, 0
-    return pixels, labels
+    return pixels
+
+
+def _named(transforms: Sequence[str]) -> list[tuple[str, str]]:
+    return [(name, value) for name, _, value in (each.partition("=") for each in transforms)]

@@ -30,9 +30,9 @@ class Evaluator:
         limit: int | None = None,
     ) -> None:
         """With a `limit`, it takes that many images, spread evenly through the set."""
-        self.everything = np.arange(min(limit or len(pixels), len(pixels)))
-        self.chosen = self.everything * len(pixels) // len(self.everything)
+        self.chosen = spread(len(pixels), limit)
         """Where in the set each of its images is."""
+        self.everything = np.arange(len(self.chosen))
         self.mixture = mixture
         self.network = mixture.network
         self.inference = inference
@@ -71,6 +71,13 @@ class Evaluator:
     def predictions(self, component: Component, rows: np.ndarray) -> np.ndarray:
         return self.inference.predict(component, self.pixels[rows], self._noise("predict")[rows])
 
+    def blended_predictions(self, weights: np.ndarray) -> np.ndarray:
+        """The likeliest class under the proper mixture, with each ELBO for its log p(x)."""
+        components = self.mixture.components
+        chances = np.stack([self.inference.log_chances(each, self.pixels) for each in components])
+        log_joints = (np.log(weights) - self.losses()).T[..., None] + chances
+        return logsumexp(log_joints, axis=0).argmax(axis=1)
+
     def translations(
         self, component: Component, inputs: np.ndarray, rows: np.ndarray, draw: int | None
     ) -> np.ndarray:
@@ -83,8 +90,8 @@ class Evaluator:
 
     def compared(self, outputs: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Scores:
         """Scores `outputs` of some rows against those images, a block at a time."""
-        network, blocks = self.network, np.split(rows, range(_AT_ONCE, len(rows), _AT_ONCE))
-        pairs = ((as_floats(network, self.pixels[block]), outputs(block)) for block in blocks)
+        network = self.network
+        pairs = ((as_floats(network, self.pixels[block]), outputs(block)) for block in blocks(rows))
         return joined([image_scores(*pair, network.pixel_range) for pair in pairs])
 
     def routed(
@@ -110,6 +117,16 @@ class Evaluator:
             routes = bounds.argmax(axis=1)
             best = self.routed(routes, lambda *share: {"log_likelihood": estimate(*share)})
         return {**best, "log_likelihood_mixture": logsumexp(bounds, axis=1, b=weights)}
+
+
+def spread(total: int, limit: int | None) -> np.ndarray:
+    """At most `limit` of that many rows, evenly spaced."""
+    count = min(limit or total, total)
+    return np.arange(count) * total // count
+
+
+def blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(_AT_ONCE, len(rows), _AT_ONCE))
 
 
 def joined(parts: Sequence[Scores]) -> Scores:

@@ -1,12 +1,14 @@
-"""Scores a stream method's density, along the stream and at its end."""
+"""Scores a stream method, along the stream and at its end: here, by its density."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from data.streams import Stream
 from data.tasks import Task
-from evaluation.evaluator import Evaluator, joined, means
+from evaluation.evaluator import Evaluator, Scores, joined, means, spread
 from evaluation.observer import Observer, events
 from methods.method import Record
 from methods.streams.stream_method import StreamMethod
@@ -14,36 +16,44 @@ from methods.streams.stream_method import StreamMethod
 _CURVE_DRAWS = 50
 
 
+@dataclass(frozen=True)
+class Effort:
+    """A curve has a point every so many batches, from so many images."""
+
+    every: int
+    images: int
+    draws: int
+    """Behind a final likelihood."""
+    each_batch: bool = False
+    """Log each batch's ELBO before and after it is learned, as transfer needs."""
+
+
 class StreamScorer(Observer):
     def __init__(
-        self,
-        method: StreamMethod,
-        sources: Sequence[Task],
-        batches: Sequence[np.ndarray],
-        curve_images: int,
-        evaluate_every: int,
-        test_draws: int,
+        self, method: StreamMethod, sources: Sequence[Task], stream: Stream, effort: Effort
     ) -> None:
         self.method = method
         self.sources = sources
-        self._batches = batches
-        self._evaluate_every = evaluate_every
-        self._test_draws = test_draws
-        self._curve_images = curve_images
-        self._test = self.evaluator([each.test.pixels for each in sources], "test", curve_images)
-        self._training = self.evaluator(batches, "training", curve_images)
+        self._stream = stream
+        self._effort = effort
+        everything = np.concatenate([each.test.pixels for each in sources])
+        self._test = self.evaluator(everything, "test", effort.images)
+        sample = stream.take(spread(stream.images, effort.images))
+        self._training = self.evaluator(sample.pixels, "training")
 
-    def evaluator(
-        self, parts: Sequence[np.ndarray], name: str | int, limit: int | None = None
-    ) -> Evaluator:
-        method = self.method
-        return Evaluator(method.mixture, method.inference, np.concatenate(parts), name, limit)
+    def evaluator(self, pixels: np.ndarray, name: str | int, limit: int | None = None) -> Evaluator:
+        return Evaluator(self.method.mixture, self.method.inference, pixels, name, limit)
+
+    def scores(self, evaluator: Evaluator, source: int | None) -> Scores:
+        """Of a source's test images, or for a curve, of a few from all the sources."""
+        draws = min(_CURVE_DRAWS, self._effort.draws) if source is None else self._effort.draws
+        return evaluator.likelihood_scores(draws, self.method.mixture_weights())
 
     def batch_elbo(self, number: int) -> float:
-        return float(self.evaluator([self._batches[number]], f"batch {number}").elbo().mean())
+        return float(self.evaluator(self._stream[number].pixels, f"batch {number}").elbo().mean())
 
     def _on_batch(self, event: str) -> list[Record]:
-        if not self.method.mixture.components:
+        if not (self._effort.each_batch and self.method.mixture.components):
             return []
         return [{"event": event, "elbo": self.batch_elbo(self.method.stage)}]
 
@@ -51,30 +61,32 @@ class StreamScorer(Observer):
         return self._on_batch("before_batch")
 
     def after_lessons(self) -> list[Record]:
-        method, records = self.method, self._on_batch("after_batch")
-        arrived = method.stage + 1
-        if not records or (arrived % self._evaluate_every and arrived < len(self._batches)):
-            return records
-        draws = min(_CURVE_DRAWS, self._test_draws)
-        curve = means(self._test.likelihood_scores(draws, method.mixture_weights()))
+        arrived = self.method.stage + 1
+        due = arrived % self._effort.every == 0 or arrived == len(self._stream)
+        records = self._on_batch("after_batch")
+        if due and self.method.mixture.components:
+            records.append({"event": "curve", **self.curve()})
+        return records
+
+    def curve(self) -> dict[str, float]:
+        curve = means(self.scores(self._test, None))
+        if not self.method.mixture.network.has_vae:
+            return curve
         curve["elbo_on_stream"] = float(self._training.elbo().mean())
-        if len(memory := method.memory):
-            remembered = self.evaluator([memory], "memory", self._curve_images)
+        if len(memory := self.method.memory):
+            remembered = self.evaluator(memory.pixels, "memory", self._effort.images)
             curve["elbo_on_memory"] = float(remembered.elbo().mean())
-        return [*records, {"event": "curve", **curve}]
+        return curve
 
     def metrics(self) -> dict[str, Any]:
-        weights = self.method.mixture_weights()
         scores = [
-            self.evaluator([source.test.pixels], number).likelihood_scores(
-                self._test_draws, weights
-            )
+            self.scores(self.evaluator(source.test.pixels, number), number)
             for number, source in enumerate(self.sources)
         ]
         return {
             "memory": {"long_term": len(self.method.long_term), "peak": self.method.peak},
             "tasks": [
-                {"name": source.name, "images": len(each["log_likelihood"]), **means(each)}
+                {"name": source.name, "images": len(source.test.pixels), **means(each)}
                 for source, each in zip(self.sources, scores, strict=True)
             ],
             "overall": means(joined(scores)),
@@ -82,7 +94,7 @@ class StreamScorer(Observer):
 
     def transfer(self, history: list[Record], reference: list[Record]) -> dict[str, float]:
         """§E, Eq. 43–45, against the history of a VAE that remembered everything."""
-        final = {number: self.batch_elbo(number) for number in range(len(self._batches))}
+        final = {number: self.batch_elbo(number) for number in range(len(self._stream))}
         ideal, before = batch_elbos(reference, "after_batch"), batch_elbos(history, "before_batch")
         earlier = {number: elbo for number, elbo in final.items() if number < len(final) - 1}
         transfer = {"elbo_average": float(np.mean(list(final.values())))}

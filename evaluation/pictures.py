@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from data.randomness import generator
-from evaluation.evaluator import Evaluator
+from evaluation.evaluator import Evaluator, spread
 from evaluation.figures import COLUMNS, sheet
 from models.inference import Inference, as_pixels
 from models.mixture import Mixture
@@ -67,7 +67,6 @@ def samples(mixture: Mixture, inference: Inference, sampling: str) -> Figure:
 
 def memory(pixels: np.ndarray) -> Figure:
     """Fig. 6: images spread evenly through the memory, in the order in which they are stored."""
-    count = min(len(pixels), 8 * COLUMNS)
-    places = np.arange(count) * len(pixels) // count
-    lines = np.split(places, range(COLUMNS, count, COLUMNS))
+    places = spread(len(pixels), 8 * COLUMNS)
+    lines = np.split(places, range(COLUMNS, len(places), COLUMNS))
     return sheet([(f"from {line[0]}", pixels[line]) for line in lines])

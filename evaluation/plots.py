@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from evaluation.evaluator import spread
 from evaluation.figures import canvas, shortened
 from evaluation.observer import events
 from evaluation.on_streams import batch_elbos, gaps
@@ -82,6 +84,20 @@ def along_stream(history: list[Record], curves: dict[str, str], y_label: str) ->
             batches = [record["stage"] + 1 for record in records]
             axes.plot(batches, [record[key] for record in records], ".-", label=label)
     _finish_stream(figure, axes, history)
+    return figure
+
+
+def confusion(counts: np.ndarray, names: Sequence[str]) -> Figure:
+    figure, axes = canvas("predicted class", "true class")
+    figure.set_size_inches(5.5, 4.4)
+    shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    figure.colorbar(
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=100), label="% of the true class"
+    )
+    shown = spread(len(names), 20)
+    labels = [shortened(names[number]) for number in shown]
+    axes.set_xticks(shown, labels, rotation=90 if max(map(len, labels)) > 2 else 0)
+    axes.set_yticks(shown, labels)
     return figure
 
 

@@ -31,6 +31,10 @@ def facts(metrics: dict[str, Any]) -> dict[str, str]:
             found[f"{group}, {name.replace('_', '-')}"] = f"{count:,}"
     if "mean_forgetting" in metrics:
         found["mean forgetting"] = f"{metrics['mean_forgetting']:.2f} points"
+    if extractor := metrics.get("extractor"):
+        caveat = "" if extractor["is_inception"] else "; not comparable with the paper's"
+        scored = f"{extractor['name']} on {extractor['images']:,} images{caveat}"
+        found["inception_score and fid"] = scored
     training = f"{metrics['updates']:,} updates in {metrics['train_seconds']:,.0f} s"
     return {**found, "training": training}
 
@@ -72,8 +76,12 @@ def _scores(title: str, summary: dict[str, Any]) -> Table:
     names = list(summary["overall"])
     images = sum(task["images"] for task in summary["tasks"])
     overall = {"name": "overall", "images": images, **summary["overall"]}
+
+    def cell(row: dict[str, Any], name: str) -> str:
+        return f"{row[name]:.{_DECIMALS.get(name, 2)}f}" if name in row else ""
+
     rows = [
-        [row["name"], str(row["images"]), *(f"{row[n]:.{_DECIMALS.get(n, 2)}f}" for n in names)]
+        [row["name"], str(row["images"]), *(cell(row, name) for name in names)]
         for row in [*summary["tasks"], overall]
     ]
     return Table(title, ["", "images", *names], rows)

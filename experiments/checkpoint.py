@@ -8,6 +8,7 @@ import numpy as np
 
 from data.archives import NPZ_ERRORS
 from data.errors import InputError
+from data.examples import Examples
 from experiments.run_folder import replacing
 from models.mixture import Mixture
 
@@ -15,7 +16,9 @@ from models.mixture import Mixture
 def save(path: Path, mixture: Mixture, **state: Any) -> None:
     arrays: dict[str, Any] = {}
 
-    def set_aside(array: np.ndarray) -> dict[str, str]:
+    def set_aside(array: np.ndarray | Examples) -> dict[str, Any]:
+        if isinstance(array, Examples):
+            return {"examples": array.arrays}
         if not np.isfinite(array).all():
             raise FloatingPointError("the model's weights are not finite")
         name = str(len(arrays))
@@ -35,6 +38,8 @@ def load(path: Path) -> tuple[Mixture, dict[str, Any]]:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
 
             def fetch(entry: dict[str, Any]) -> Any:
+                if list(entry) == ["examples"]:
+                    return Examples(*entry["examples"])
                 return archive[entry["array"]] if list(entry) == ["array"] else entry
 
             state = json.loads(archive["state"].tobytes(), object_hook=fetch)

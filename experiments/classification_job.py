@@ -42,7 +42,8 @@ class ClassificationJob(TaskJob):
         return with_classifier(network, kind, layers, self.classes, width)
 
     def arrange(self) -> list[Examples]:
-        labels, self.test_labels, self.classes = number_classes(self.tasks)
+        labels, self.test_labels, names = number_classes(self.tasks)
+        self.classes = len(names)
         return [Examples(t.train.pixels, own) for t, own in zip(self.tasks, labels, strict=True)]
 
     def helpers(self) -> dict[str, Job]:

@@ -24,6 +24,7 @@ class _Training:
 @dataclass(frozen=True, kw_only=True)
 class _Evaluation:
     report: Path | None = setting(None, "Also write one page with all the runs to this file.")
+    extractor: str | None = setting(None, "Generation: score with this one, not the run's own.")
 
 
 def train(usage: str, settings_type: type[Settings]) -> None:
@@ -53,7 +54,8 @@ def evaluate(usage: str) -> None:
         startup.announce(startup.start())
         from experiments import run
 
-        run.evaluate(list(map(Path, words)), Places(**places), _Evaluation(**given).report)
+        options = _Evaluation(**given)
+        run.evaluate(list(map(Path, words)), Places(**places), options.report, options.extractor)
 
 
 @contextmanager

@@ -10,10 +10,12 @@ from typing import Any
 from data.errors import InputError
 from data.tasks import Images
 from experiments.classification_job import ClassificationJob
+from experiments.generation_job import GenerationJob
 from experiments.job import Job
 from experiments.run_folder import RunFolder
 from experiments.settings import Settings
 from experiments.startup import Device
+from experiments.stream_classification_job import StreamClassificationJob
 from experiments.stream_job import StreamJob
 from experiments.translation_job import TranslationJob
 from experiments.unsupervised_job import UnsupervisedJob
@@ -22,7 +24,9 @@ JOBS: dict[str, type[Job]] = {
     "unsupervised": UnsupervisedJob,
     "classification": ClassificationJob,
     "translation": TranslationJob,
-    "stream": StreamJob,
+    "stream density": StreamJob,
+    "stream generation": GenerationJob,
+    "stream classification": StreamClassificationJob,
 }
 _SETTINGS = {job.settings_type.kind: job.settings_type for job in JOBS.values()}
 _HASHED = {"sha256": "images", "labels_sha256": "labels"}

@@ -27,6 +27,7 @@ _READERS: dict[Any, tuple[Callable[[str], Any], str]] = {
     int: (int, "a whole number"),
     float: (float, "a number"),
     str: (str, "text"),
+    str | None: (str, "text"),
     int | None: (_optional_number, "a whole number, or none"),
     tuple[int, ...]: (_numbers, "whole numbers with commas between them"),
     Path: (_path, "a path"),

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from matplotlib.figure import Figure
@@ -28,6 +29,8 @@ class Job(ABC):
     methods: ClassVar[Mapping[str, type[Method]]]
     unit: ClassVar[str]
     """What a stage is: `task` or `batch`."""
+
+    from_disk = False
 
     tasks: list[Task]
     stages: Sequence[Any]
@@ -56,6 +59,7 @@ class Job(ABC):
             settings.test_images,
             settings.validation,
             self.subsets,
+            self.from_disk,
         )
         self.tasks = load_tasks(settings.sources, selection, places.data_dir, places.download)
         self.stages = self.arrange()
@@ -72,6 +76,11 @@ class Job(ABC):
         """What the method is handed at each stage."""
         raise NotImplementedError
 
+    @property
+    def sizes(self) -> list[int]:
+        """The number of images in each stage."""
+        return list(map(len, self.stages))
+
     @abstractmethod
     def observer(self, method: Any) -> Observer: ...
 
@@ -81,3 +90,7 @@ class Job(ABC):
 
     def evaluate(self, method: Any, history: list[Record]) -> Evaluation:
         raise NotImplementedError
+
+    def keep_scores(self, earlier: Path, scores: dict[str, Any]) -> None:
+        """Adds to `scores` what that `metrics.json` holds and could not be measured again."""
+        return

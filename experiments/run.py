@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from experiments.progress_bar import ProgressBar
 from experiments.run_folder import RunFolder, write_json, write_text
 from experiments.settings import Places, Settings
 from experiments.startup import Device
+from experiments.stream_settings import StreamSettings
 from experiments.training import Progress, Trainer
 from methods.method import Method
 from models.component import count_parameters
@@ -41,11 +43,15 @@ def train(settings: Settings, places: Places, run_dir: Path | None, device: Devi
         _score(job, folder, *_learn(job, folder, device))
 
 
-def evaluate(run_dirs: Sequence[Path], places: Places, page: Path | None) -> None:
+def evaluate(
+    run_dirs: Sequence[Path], places: Places, page: Path | None, extractor: str | None = None
+) -> None:
     folders = [RunFolder(path) for path in run_dirs]
     all_settings = [config.stored_settings(folder) for folder in folders]
     sections = []
     for folder, settings in zip(folders, all_settings, strict=True):
+        if extractor and isinstance(settings, StreamSettings):
+            settings = replace(settings, extractor=extractor)
         job = config.JOBS[settings.job](settings)
         job.load(places)
         config.check_sources(folder, job)
@@ -82,7 +88,7 @@ def _learn(job: Job, folder: RunFolder, device: Device) -> tuple[Method, Progres
         state = {"method": method.get_state(), "progress": vars(progress)}
         checkpoint.save(folder.checkpoint, method.mixture, **state)
 
-    bar = ProgressBar(list(map(len, job.stages)), job.unit, progress.updates, advise_small=slow)
+    bar = ProgressBar(job.sizes, job.unit, progress.updates, advise_small=slow)
     with logging_to(folder, progress.history) as write, closing(bar):
         observer, by_epoch = job.observer(method), job.unit == "task"
         Trainer(method, job.stages, observer, progress, bar, save, write, by_epoch).run()
@@ -116,6 +122,7 @@ def _finished(job: Job, folder: RunFolder) -> tuple[Method, Progress]:
 def _score(job: Job, folder: RunFolder, method: Method, progress: Progress) -> report.Section:
     print("Evaluating", flush=True)
     scores, drawn = job.evaluate(method, progress.history)
+    job.keep_scores(folder.metrics, scores)
     mixture = method.mixture
     parameters = {"model": count_parameters(mixture.components)}
     if "student" in mixture.companions:

@@ -92,7 +92,7 @@ class Places:
     """Where files are. A run does not store these, so it can move."""
 
     data_dir: Path = setting(Path("datasets"), "Where named sources are looked for.")
-    download: bool = setting(False, "Let TensorFlow Datasets download missing sources.")
+    download: bool = setting(False, "Download missing sources through TFDS, and Inception.")
 
 
 def unknown(flag: str, value: str, choices: Any) -> InputError:

@@ -1,14 +1,16 @@
-"""Task-free density estimation: OCM and its baselines."""
+"""Task-free learning with OCM and its baselines: here, density estimation."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from data.errors import InputError
-from data.streams import arrange
+from data.streams import Imbalance, Stream, arrange
 from evaluation import pictures, plots
 from evaluation.figures import COLUMNS
-from evaluation.on_streams import StreamScorer
+from evaluation.on_streams import Effort, StreamScorer
 from experiments.job import Evaluation, Job
 from experiments.settings import unknown
 from experiments.stream_settings import StreamSettings
@@ -16,11 +18,13 @@ from methods.method import Record
 from methods.streams.admission import RULES
 from methods.streams.registry import METHODS
 from methods.streams.stream_method import StreamMethod
-from models.networks import Network, density_network
+from models.networks import Network, limix_network
+from models.stream_networks import colour_network, density_network
 
 
 class StreamJob(Job):
     settings: StreamSettings
+    stages: Stream
     settings_type = StreamSettings
     methods = METHODS
     unit = "batch"
@@ -29,66 +33,92 @@ class StreamJob(Job):
         super().__init__(settings)
         if settings.admission not in RULES:
             raise unknown("admission", settings.admission, RULES)
+        self.from_disk = settings.from_disk
+        budget = (settings.evaluate_every, settings.curve_images, settings.test_draws)
+        self.effort = Effort(*budget, each_batch=settings.transfer)
 
     @property
     def network(self) -> Network:
-        return density_network(self.settings.image_size)
+        settings, size = self.settings, self.settings.image_size
+        if settings.network == "grey":
+            network = density_network(size, binarised=settings.objective == "density")
+        elif settings.network == "colour":
+            network = colour_network(size, settings.width)
+        else:
+            network = limix_network(size, settings.width, settings.batch_norm)
+        return replace(network, kl_weight=settings.kl_weight)
 
-    def arrange(self) -> list[np.ndarray]:
-        settings = self.settings
-        stream = arrange(self.tasks, settings.class_order, settings.seed)
-        if METHODS[settings.method].waits_for_buffer and len(stream) < settings.short_term_size:
+    def training_labels(self) -> list[np.ndarray] | None:
+        """What the method is told of each source's images."""
+        return None
+
+    def arrange(self) -> Stream:
+        settings, labels = self.settings, self.training_labels()
+        imbalance = Imbalance(settings.task_images, settings.large_task, settings.large_task_images)
+        orders = arrange(self.tasks, settings.class_order, settings.seed, imbalance)
+        stream = Stream(self.tasks, orders, settings.batch_size, labels)
+        if METHODS[settings.method].waits_for_buffer and stream.images < settings.short_term_size:
             raise InputError(
                 f"{settings.method} learns nothing until {settings.short_term_size} images have "
-                f"arrived, and this stream has {len(stream)}; lower --short_term_size"
+                f"arrived, and this stream has {stream.images}; lower --short_term_size"
             )
-        return np.split(stream, range(settings.batch_size, len(stream), settings.batch_size))
+        return stream
+
+    @property
+    def sizes(self) -> list[int]:
+        images, batch = self.stages.images, self.settings.batch_size
+        return [min(batch, images - start) for start in range(0, images, batch)]
 
     def observer(self, method: StreamMethod) -> StreamScorer:
-        settings = self.settings
-        budget = (settings.curve_images, settings.evaluate_every, settings.test_draws)
-        return StreamScorer(method, self.tasks, self.stages, *budget)
+        return StreamScorer(method, self.tasks, self.stages, self.effort)
 
     def helpers(self) -> dict[str, Job]:
         """§E's auxiliary VAE: it keeps every image, and takes OCM's steps on a full memory."""
         settings = self.settings
         if not settings.transfer:
             return {}
-        full = settings.resolve(stream=settings.stream, scale=settings.scale).long_term_size
+        usual = {name: getattr(settings, name) for name in ("stream", "objective", "scale")}
+        full = settings.resolve(**usual).long_term_size
         steps = max(1, round(settings.epochs * max(1, full // settings.batch_size)))
         remembering = replace(
             settings,
             method="recent",
-            long_term_size=sum(map(len, self.stages)),
+            memory_budget=None,
+            long_term_size=self.stages.images,
             steps_per_batch=settings.steps_per_batch or steps,
             transfer=False,
         )
-        reference = StreamJob(remembering)
-        reference.tasks, reference.stages = self.tasks, self.stages
+        reference = type(self)(remembering)
+        reference.tasks, reference.stages, reference.effort = self.tasks, self.stages, self.effort
         return {"reference": reference}
 
-    def evaluate(self, method: StreamMethod, history: list[Record]) -> Evaluation:
-        scorer, shown = self.observer(method), []
-        for number, source in enumerate(self.tasks):
-            evaluator = scorer.evaluator([source.test.pixels], number, COLUMNS)
-            shown.append((source.name, evaluator, evaluator.routes()[0]))
-        likelihoods = {"log_likelihood": "best component", "log_likelihood_mixture": "mixture"}
+    def progress_figures(self, method: StreamMethod, history: list[Record]) -> dict[str, Figure]:
+        curves = {"log_likelihood": "best component", "log_likelihood_mixture": "mixture"}
         if len(method.mixture.components) == 1:
-            likelihoods = {"log_likelihood": "test images"}
-        elbos = {"elbo_on_memory": "the memory", "elbo_on_stream": "the whole stream"}
-        metrics, figures = (
-            scorer.metrics(),
-            {
-                "reconstructions": pictures.reconstructions(shown),
-                "samples": pictures.samples(method.mixture, method.inference, "gaussian"),
-                "likelihood": plots.along_stream(history, likelihoods, "log-likelihood, nats"),
-                "elbo": plots.along_stream(history, elbos, "ELBO, nats"),
-            },
-        )
+            curves = {"log_likelihood": "test images"}
+        return {"likelihood": plots.along_stream(history, curves, "log-likelihood, nats")}
+
+    def evaluate(self, method: StreamMethod, history: list[Record]) -> Evaluation:
+        scorer = self.observer(method)
+        metrics, figures = self.score(scorer)
+        figures |= self.progress_figures(method, history)
+        if method.mixture.network.has_vae:
+            shown = []
+            for number, source in enumerate(self.tasks):
+                evaluator = scorer.evaluator(source.test.pixels, number, COLUMNS)
+                shown.append((source.name, evaluator, evaluator.routes()[0]))
+            elbos = {"elbo_on_memory": "the memory", "elbo_on_stream": "the whole stream"}
+            figures["reconstructions"] = pictures.reconstructions(shown)
+            figures["samples"] = pictures.samples(method.mixture, method.inference, "gaussian")
+            figures["elbo"] = plots.along_stream(history, elbos, "ELBO, nats")
         if len(method.long_term):
-            figures["memory"] = pictures.memory(method.long_term)
+            figures["memory"] = pictures.memory(method.long_term.pixels)
         if self.settings.transfer:
             reference = self.helped["reference"].history
             metrics["transfer"] = scorer.transfer(history, reference)
             figures["transfer"] = plots.transfer(history, reference)
         return metrics, figures
+
+    def score(self, scorer: Any) -> Evaluation:
+        """What the objective measures on the final model."""
+        return scorer.metrics(), {}

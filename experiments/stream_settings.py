@@ -1,97 +1,119 @@
-"""The settings, named streams and scales of `train_ocm.py`."""
+"""The settings of `train_ocm.py`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from data.errors import InputError
 from experiments.settings import Settings, Values, listed
+from experiments.stream_presets import OBJECTIVES
 from methods.recipe import setting
 from methods.streams.recipe import StreamRecipe
 
-STREAMS = {
-    "split_mnist": "mnist",
-    "split_fashion": "fashion_mnist",
-    "split_mnist_fashion": "mnist,fashion_mnist",
-    "cross_domain": "mnist,fashion_mnist,omniglot+shuffle",
-}
-
-_LONG: Values = {"long_term_size": 2000, "max_components": 10}
-EXPERIMENTS: dict[str, Values] = {
-    "split_fashion": {"max_components": 10},
-    "split_mnist_fashion": _LONG,
-    "cross_domain": {**_LONG, "expansion_threshold": 0.5, "check_every": 31},
-}
-
-_WAITING: Values = {"short_term_size": 2000, "max_components": 30}
-METHODS: dict[str, Values] = {
-    "dynamic_ocm": {"long_term_size": 2560},
-    "random": {"long_term_size": 3000},
-    "limix": _WAITING,
-    "cndpm": _WAITING,
-}
-
-_SHORT: Values = {"draws": 1, "learning_rate": 1e-3, "beta_1": 0.9, "settle_checks": 1}
-SCALES: dict[str, Values] = {
-    "paper": {},
-    "small": {
-        **_SHORT,
-        "learning_rate": 3e-4,
-        "epochs": 2.0,
-        "expansion_bound": "elbo",
-        "buffer_steps": 1000,
-        "test_images": 1000,
-        "test_draws": 200,
-        "curve_images": 256,
-    },
-    "tiny": {
-        **_SHORT,
-        "epochs": 1.0,
-        "expansion_draws": 4,
-        "buffer_steps": 8,
-        "short_term_size": 128,
-        "long_term_size": 128,
-        "gate_images": 64,
-        "train_images": 960,
-        "test_images": 32,
-        "test_draws": 4,
-        "curve_images": 16,
-        "evaluate_every": 4,
-    },
-}
-
-# One VAE overfits its memory with more training, but a new component starts from nothing.
-SMALL_MIXTURES: dict[str, Values] = {
-    "dynamic_ocm": {"learning_rate": 1e-3, "epochs": 4.0},
-    "limix": {"learning_rate": 1e-3},
-    "cndpm": {"learning_rate": 1e-3},
-}
+_NAMES = {name: None for objective in OBJECTIVES.values() for name in objective.streams}
+_SMALLEST_FOR_SSIM = 11
 
 
 @dataclass(frozen=True, kw_only=True)
 class StreamSettings(Settings, StreamRecipe):
     kind = "stream"
 
-    stream: str = setting(
-        "split_mnist", f"{', '.join(STREAMS)}, or a list of SOURCE[+invert][+mirror][+shuffle]."
+    stream: str = setting("split_mnist", f"{', '.join(_NAMES)}, or a list of SOURCE[+transform].")
+    objective: str = setting(
+        "density",
+        "What to learn. Without this flag, it is the first of these that has the named stream.",
+        choices=tuple(OBJECTIVES),
     )
-    objective: str = setting("density", "What to learn.", choices=("density",))
     method: str = setting(
         "ocm", "ocm, dynamic_ocm, random, reservoir, recent, finetune, limix or cndpm."
     )
-    class_order: tuple[int, ...] = setting((), "The classes that pass first. The rest ascend.")
-    image_size: int = setting(28, "The side to which images are resized.", at_least=2)
     max_components: int | None = setting(30, "The most components of a mixture.", at_least=1)
+    memory_budget: int | None = setting(
+        None, "A hard limit on both memories together, from which their sizes follow.", at_least=2
+    )
+
+    class_order: tuple[int, ...] = setting((), "The classes that pass first. The rest ascend.")
+    task_images: int | None = setting(
+        None, "An imbalanced stream: the most images of each task but the large one.", at_least=1
+    )
+    large_task: int = setting(1, "Which task is the large one, counted from 1.", at_least=1)
+    large_task_images: int | None = setting(None, "The most images of that task.", at_least=1)
+    from_disk: bool = setting(False, "Decode each batch as it arrives, for a set too big to hold.")
+    image_size: int = setting(28, "The side to which images are resized.", at_least=2)
+
+    network: str = setting(
+        "grey",
+        "The VAE: the dense ones for grey and for colour images, or LIMix's convolutional one.",
+        choices=("grey", "colour", "convolutional"),
+    )
+    width: float = setting(1.0, "The last two's width, as a share of the paper's.", above=0)
+    batch_norm: bool = setting(False, "The convolutional VAE normalises by batch statistics.")
+    kl_weight: float = setting(1.0, "β, the KL's weight in the ELBO.", above=0)
+    classifier_layers: str = setting(
+        "dense_400",
+        "Two hidden layers of that size, or the slim ResNet-18.",
+        choices=("dense_400", "dense_100", "resnet"),
+    )
+    classifier_width: float = setting(1.0, "As --width, for the ResNet.", above=0)
+
     test_draws: int = setting(1000, "Draws of z behind each image's likelihood.", at_least=1)
     evaluate_every: int = setting(18, "Arriving batches between points of the curves.", at_least=1)
     transfer: bool = setting(
         False, "Also train a VAE that remembers everything, and measure transfer against it."
     )
+    extractor: str = setting(
+        "inception",
+        "Generation: the network behind inception_score and fid. inception, which is looked for "
+        "in --data_dir; a SavedModel's folder; hf://OWNER/MODEL; random; or none.",
+    )
+    extracted_sources: int | None = setting(
+        None, "Generation: those two scores cover only the first so many sources.", at_least=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.objective == "density" and self.network != "grey":
+            raise InputError(f"--network={self.network} has no density; try --objective=generation")
+        if self.objective == "generation" and self.image_size < _SMALLEST_FOR_SSIM:
+            raise InputError(f"SSIM needs an --image_size of at least {_SMALLEST_FOR_SSIM}")
+        if self.objective == "classification" and (self.transfer or self.method == "limix"):
+            flag = "--transfer" if self.transfer else "--method=limix"
+            raise InputError(f"{flag} does not apply to classification")
+
+    @classmethod
+    def resolve(cls, **chosen: Any) -> Self:
+        named = (name for name, each in OBJECTIVES.items() if chosen.get("stream") in each.streams)
+        chosen = {"objective": next(named, "density"), **chosen}
+        if chosen["objective"] in OBJECTIVES:
+            chosen.setdefault("stream", next(iter(OBJECTIVES[chosen["objective"]].streams)))
+        return super().resolve(**chosen)._within_budget(chosen)
+
+    def _within_budget(self, chosen: Values) -> Self:
+        """Gives OCM's short-term memory a quarter, in whole batches, and its other one the rest."""
+        budget, batch = self.memory_budget, self.batch_size
+        if budget is None:
+            return self
+        if self.method in ("limix", "cndpm"):
+            short = chosen.get("short_term_size", budget - batch + 1)
+            sizes, peak = {"short_term_size": short}, short + batch - 1
+        else:
+            short = chosen.get("short_term_size", max(1, budget // 4 // batch * batch - 1))
+            flushes = self.method in ("ocm", "dynamic_ocm")
+            waiting = (short // batch + 1) * batch if flushes else batch
+            long = chosen.get("long_term_size", max(1, budget - waiting))
+            sizes, peak = {"short_term_size": short, "long_term_size": long}, waiting + long
+        if peak > budget or batch > budget:
+            raise InputError(
+                f"the memories would hold {max(peak, batch)} images, with batches of {batch}, and "
+                f"--memory_budget is {budget}; raise it, or lift it with --memory_budget=none"
+            )
+        return replace(self, **sizes)
 
     def presets(self) -> list[Values]:
-        return [
-            EXPERIMENTS.get(self.stream, {}),
-            METHODS.get(self.method, {}),
-            SCALES[self.scale],
-            SMALL_MIXTURES.get(self.method, {}) if self.scale == "small" else {},
-        ]
+        return OBJECTIVES[self.objective].presets(self.stream, self.method, self.scale)
+
+    @property
+    def job(self) -> str:
+        return f"stream {self.objective}"
 
     @property
     def experiment(self) -> str:
@@ -99,4 +121,7 @@ class StreamSettings(Settings, StreamRecipe):
 
     @property
     def sources(self) -> list[str]:
-        return listed(STREAMS.get(self.stream, self.stream))
+        """A stream that is named only for another objective takes its sources from there."""
+        objectives = [OBJECTIVES[self.objective], *OBJECTIVES.values()]
+        named = (each.streams[self.stream][0] for each in objectives if self.stream in each.streams)
+        return listed(next(named, self.stream))

@@ -1,4 +1,4 @@
-"""The components that also classify: LIMix's two forms (§J), and the GAN baseline's."""
+"""The components that also classify: OCM's, LIMix's two forms (§J), and the GAN baseline's."""
 
 from collections.abc import Collection
 
@@ -13,21 +13,12 @@ _TEMPERATURE = 0.1
 _PENALTY_WEIGHT = 10
 
 
-class Classifying(Component):
-    """As in the authors' scripts: a VAE whose decoder reads [z, y], beside a classifier.
-
-    y is a Gumbel-softmax sample of the classifier's output, so no label reaches the VAE.
-    """
+class WithClassifier(Component):
+    """OCM's: a VAE and a classifier that know nothing of each other."""
 
     def build_parts(self) -> None:
-        network = self.network
-        self.build_chain(ENCODER, (None, *network.image_shape))
-        self.build_chain(DECODER, (None, network.latent + network.classes))
-        self.build_chain(CLASSIFIER, (None, *network.image_shape))
-
-    @property
-    def noise_width(self) -> int:
-        return self.network.latent + self.network.classes
+        super().build_parts()
+        self.build_chain(CLASSIFIER, (None, *self.network.image_shape))
 
     def objectives(self) -> dict[str, Objective]:
         return {**super().objectives(), "classifier": (CLASSIFIER, self.classifier_losses)}
@@ -49,6 +40,23 @@ class Classifying(Component):
 
     def one_hot(self, labels: KerasTensor) -> KerasTensor:
         return ops.one_hot(labels, self.network.classes)
+
+
+class Classifying(WithClassifier):
+    """As in LIMix's scripts: a VAE whose decoder reads [z, y], beside a classifier.
+
+    y is a Gumbel-softmax sample of the classifier's output, so no label reaches the VAE.
+    """
+
+    def build_parts(self) -> None:
+        network = self.network
+        self.build_chain(ENCODER, (None, *network.image_shape))
+        self.build_chain(DECODER, (None, network.latent + network.classes))
+        self.build_chain(CLASSIFIER, (None, *network.image_shape))
+
+    @property
+    def noise_width(self) -> int:
+        return self.network.latent + self.network.classes
 
     def spare(self, noise: KerasTensor) -> KerasTensor:
         """The standard normal numbers of each image that z leaves over."""
@@ -130,7 +138,7 @@ class Gan(Classifying):
 
     def objectives(self) -> dict[str, Objective]:
         generator, critic = (DECODER, self.generator_losses), (ENCODER, self.critic_losses)
-        return {**super().objectives(), "teacher": generator, "critic": critic}
+        return {**super().objectives(), "model": generator, "critic": critic}
 
     def critic(self, images: KerasTensor) -> KerasTensor:
         return self.apply("encoder_head", self.features(images))[:, 0]

@@ -1,6 +1,7 @@
 """One VAE: an encoder and a decoder, each a trunk and a head."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from math import log, prod
 from typing import Any
 
@@ -14,6 +15,8 @@ from models.part import Part, Shape
 Distribution = Any
 Objective = tuple[tuple[str, ...], Callable[..., KerasTensor]]
 """The parts that it trains, and its loss on each image from (images, noise, learning=, given=)."""
+Goal = tuple[list[keras.Variable], Callable[..., KerasTensor]]
+"""The weights that one optimiser trains, and their loss from (images, noise, given=)."""
 
 _SMALLEST_SCALE = 1e-6  # A softplus can round to 0, where the KL is infinite.
 
@@ -40,7 +43,7 @@ class Component(keras.layers.Layer):
 
     def build_chain(self, names: Iterable[str], shape: Shape) -> Shape:
         """Builds parts that feed one another, and returns the last one's output shape."""
-        for name in names:
+        for name in filter(self.parts.__contains__, names):
             if not self.parts[name].built:
                 self.parts[name].build(shape)
             shape = self.parts[name].output_size
@@ -52,7 +55,15 @@ class Component(keras.layers.Layer):
 
     def objectives(self) -> dict[str, Objective]:
         """Each gets an optimiser of its own."""
-        return {"teacher": (VAE, self)}
+        return {"model": (VAE, self)}
+
+    def goals(self, learning: Collection[str]) -> dict[str, Goal]:
+        """The objectives that train any of those parts."""
+        goals: dict[str, Goal] = {}
+        for name, (parts, losses) in self.objectives().items():
+            if weights := self.learnable(part for part in parts if part in learning):
+                goals[name] = (weights, partial(losses, learning=learning))
+        return goals
 
     def trains(self, name: str, learning: Collection[str]) -> bool:
         return self.network.batch_norm and name in learning

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 from keras import KerasTensor
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from models import backend
 from models.component import Component
@@ -36,6 +36,10 @@ class Inference:
     def predict(self, component: Component, images: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Each image's class, from a component that classifies."""
         return self._run(component, "predict", component.predict, images, noise).astype(np.int32)
+
+    def log_chances(self, component: Component, images: np.ndarray) -> np.ndarray:
+        """log p(y|x), shaped (images, classes)."""
+        return log_softmax(self._run(component, "logits", component.logits, images), axis=1)
 
     def log_likelihoods(
         self, component: Component, images: np.ndarray, draws: int, rng: np.random.Generator

@@ -90,7 +90,7 @@ class Lesson:
 
     loop: Loop
     arrays: tuple[np.ndarray, ...]
-    """uint8 pixels, then whatever else the step reads of each image."""
+    """What the step reads of each image, such as its uint8 pixels and its label."""
     images_per_step: int
     steps_per_epoch: int
     steps: int

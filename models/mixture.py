@@ -8,7 +8,7 @@ import keras
 from keras import KerasTensor, ops
 
 from data.randomness import generator
-from models.classifiers import Classifying, Cvae, Gan
+from models.classifiers import Classifying, Cvae, Gan, WithClassifier
 from models.component import Component
 from models.networks import Network
 from models.part import Part
@@ -16,6 +16,7 @@ from models.translator import Translator
 
 _KINDS: dict[str, type[Component]] = {
     "vae": Component,
+    "beside": WithClassifier,
     "classifier": Classifying,
     "cvae": Cvae,
     "gan": Gan,

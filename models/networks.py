@@ -21,6 +21,7 @@ class Block:
 
     kind: str
     """`dense`, `convolution` or `transposed`; `grid`: dense, reshaped to side × side × units;
+    `residual`: ResNet's two convolutions and their shortcut; `average`: each channel's mean;
     or `marks`: numbers that are kept with the weights and never trained."""
     units: int
     activation: str = "linear"
@@ -56,6 +57,10 @@ class Network:
     @property
     def parts(self) -> list[str]:
         return [name for name in PARTS if name in self.blocks]
+
+    @property
+    def has_vae(self) -> bool:
+        return bool(self.blocks["decoder_head"])
 
     @property
     def convolutional(self) -> bool:
@@ -122,21 +127,3 @@ def limix_network(
     }
     pixel_range = (-1.0 if large else 0.0, 1.0)
     return Network((image_size, image_size, 3), pixel_range, latent, blocks, batch_norm)
-
-
-def density_network(image_size: int = 28) -> Network:
-    """OCM's VAE for binarised grey images."""
-    latent = 50
-
-    def dense(units: int, activation: str = "linear") -> Block:
-        return Block("dense", units, activation, initializer="glorot")
-
-    logits = Block("grid", 1, side=image_size, initializer="glorot")
-    blocks = {
-        "encoder_trunk": (dense(200, "tanh"),),
-        "encoder_head": (dense(200, "tanh"), dense(2 * latent)),
-        "decoder_trunk": (dense(200, "tanh"),),
-        "decoder_head": (dense(200, "relu"), logits),
-    }
-    shape = (image_size, image_size, 1)
-    return Network(shape, (0.0, 1.0), latent, blocks, False, "bernoulli", "exp")

@@ -1,7 +1,7 @@
 """A trunk or a head: the unit that components share, copy, train or leave frozen."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -32,6 +32,9 @@ class Part(layers.Layer):
                 layer.build(input_shape)
                 input_shape = layer.compute_output_shape(input_shape)
         self.output_size = input_shape
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self.output_size
 
     def call(
         self, inputs: KerasTensor, training: bool = False, skips: Sequence[KerasTensor] = ()
@@ -72,6 +75,27 @@ class _Marks(layers.Layer):
         return input_shape
 
 
+class _Residual(layers.Layer):
+    """He et al.'s basic block. Only one with a stride may change the number of channels."""
+
+    def __init__(self, block: Block, rng: np.random.Generator) -> None:
+        super().__init__()
+        first = replace(block, kind="convolution", activation="relu", normalised=True)
+        second = replace(first, activation="linear", stride=1)
+        shortcut = [replace(first, activation="linear", kernel=1)] if block.stride > 1 else []
+        self.paths = [Part(each, int(rng.integers(2**31))) for each in ([first, second], shortcut)]
+
+    def build(self, input_shape: Shape) -> None:
+        for path in self.paths:
+            path.build(input_shape)
+
+    def call(self, inputs: KerasTensor, training: bool = False) -> KerasTensor:
+        return ops.relu(ops.add(*(path(inputs, training=training) for path in self.paths)))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self.paths[0].output_size
+
+
 def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
     def initial(shape: Sequence[int], dtype: str | None = None) -> np.ndarray:
         if block.initializer == "glorot":
@@ -80,6 +104,10 @@ def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
 
     if block.kind == "marks":
         return [_Marks(block.units)]
+    if block.kind == "residual":
+        return [_Residual(block, rng)]
+    if block.kind == "average":
+        return [layers.GlobalAveragePooling2D()]
     if block.kind in ("dense", "grid"):
         dense = layers.Dense(block.units * block.side**2, kernel_initializer=initial)
         stack = [layers.Flatten(), dense]

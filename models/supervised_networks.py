@@ -59,7 +59,7 @@ def with_critic(network: Network) -> Network:
 
 
 def classifier_alone(network: Network) -> Network:
-    return replace(network, kind="classifier", blocks={**network.blocks, **dict.fromkeys(VAE, ())})
+    return replace(network, kind="beside", blocks={**network.blocks, **dict.fromkeys(VAE, ())})
 
 
 def translation_network(image_size: int, width: float, batch_norm: bool) -> Network:

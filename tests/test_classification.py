@@ -80,9 +80,9 @@ def test_the_critics_loss_on_paper(monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "goals"),
     [
-        ("classifier", {"teacher": ENCODER + DECODER, "classifier": CLASSIFIER}),
-        ("cvae", {"teacher": ENCODER + DECODER, "classifier": ENCODER + CLASSIFIER}),
-        ("gan", {"teacher": DECODER, "classifier": CLASSIFIER, "critic": ENCODER}),
+        ("classifier", {"model": ENCODER + DECODER, "classifier": CLASSIFIER}),
+        ("cvae", {"model": ENCODER + DECODER, "classifier": ENCODER + CLASSIFIER}),
+        ("gan", {"model": DECODER, "classifier": CLASSIFIER, "critic": ENCODER}),
     ],
 )
 def test_every_form_learns_with_an_optimiser_for_each_loss(kind, goals):

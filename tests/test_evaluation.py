@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from data.streams import Stream
 from evaluation.evaluator import Evaluator
 from evaluation.image_scores import image_scores
-from evaluation.on_streams import StreamScorer
+from evaluation.on_streams import Effort, StreamScorer
 from evaluation.on_tasks import Schedule, TaskScorer
 from methods.streams.ocm import Ocm
 from methods.streams.recipe import StreamRecipe
@@ -93,7 +94,8 @@ def test_both_likelihoods_on_paper():
 
 def test_transfer_on_paper():
     method = Ocm(StreamRecipe(), constant_mixture(0, likelihood="bernoulli"), Inference())
-    scorer = StreamScorer(method, [task_of(greys(0))], [greys(0)] * 3, 1, 1, 1)
+    sources = [task_of(greys(0, 0, 0))]
+    scorer = StreamScorer(method, sources, Stream(sources, [np.arange(3)], 1), Effort(1, 1, 1))
     final = -(SIDE**2) * np.log(2)
 
     def log(event, elbos):

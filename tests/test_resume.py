@@ -21,7 +21,7 @@ from experiments.supervised_settings import SupervisedSettings
 from experiments.unsupervised_job import UnsupervisedJob
 from experiments.unsupervised_settings import UnsupervisedSettings
 from models import loop
-from tests.toys import classifying_network, dense_network, random_pixels, train
+from tests.toys import classifying_network, dense_network, outcome, random_pixels, train
 
 COMMON = {"scale": "tiny", "image_size": 12, "batch_size": 8, "max_components": 2}
 LIMIX = UnsupervisedSettings.resolve(
@@ -35,6 +35,10 @@ STREAM = StreamSettings.resolve(
     long_term_size=24,
     threshold=1e9,
     log_concentration=3.0,
+)
+GENERATE = replace(STREAM, objective="generation", method="ocm", extractor="random")
+PREDICT = replace(
+    STREAM, objective="classification", method="dynamic_ocm", stream="classes,classes", evict=True
 )
 CLASSIFY = SupervisedSettings.resolve(**COMMON, tasks="classes,classes+invert", epochs=2)
 ANALYSE = replace(CLASSIFY, method="replay", analysis=True, epochs=1)
@@ -76,8 +80,12 @@ def stop_at(monkeypatch, update, stop):
         (replace(STREAM, method="reservoir"), 12),
         (replace(STREAM, method="limix"), 11),
         (replace(STREAM, method="cndpm"), 11),
+        (GENERATE, 9),
+        (PREDICT, 14),
     ],
-    ids=lambda value: f"{value.kind}-{value.method}" if hasattr(value, "kind") else "",
+    ids=lambda value: (
+        f"{value.kind}-{value.job.split()[-1]}-{value.method}" if hasattr(value, "kind") else ""
+    ),
 )
 def test_a_stopped_run_ends_as_an_uninterrupted_one(
     settings, update, tmp_path, monkeypatch, capsys
@@ -102,6 +110,21 @@ def test_the_analysis_resumes_and_changes_no_training(tmp_path, monkeypatch):
     assert train(ANALYSE, tmp_path / "stopped") == expected
     plain = train(replace(ANALYSE, analysis=False), tmp_path / "plain")
     assert plain["weights"] == expected["weights"]
+
+
+def test_a_missing_extractor_costs_two_scores_and_loses_none(tmp_path, capsys):
+    folder, places = tmp_path / "run", Places(data_dir=tmp_path)
+    plain = train(replace(GENERATE, stream="toy", extractor="inception"), folder)["metrics"]
+    assert "fid will not be measured" in capsys.readouterr().err.partition("batch")[0]
+    assert ("fid" in plain["overall"], "psnr" in plain["overall"]) == (False, True)
+
+    run.evaluate([folder], places, None, extractor="random")
+    printed, scored = capsys.readouterr(), outcome(folder)["metrics"]
+    assert "5 test images are too few" in printed.err
+    assert "a seeded random network on 5 images; not comparable" in printed.out
+    assert scored["overall"]["fid"] > 0
+    run.evaluate([folder], places, None)
+    assert outcome(folder)["metrics"] == scored
 
 
 def test_shuffled_test_labels_change_no_route_and_no_prediction(tmp_path, monkeypatch):

@@ -55,7 +55,7 @@ def test_limix_grows_reuses_and_reloads_after_a_move(tmp_path):
     assert [task["images"] for task in metrics["student"]["tasks"]] == [32, 16, 32]
     assert metrics["forgetting"]["mse"][-1] == [task["mse"] for task in metrics["tasks"]]
     board = EventAccumulator(str(folder / "tensorboard")).Reload()
-    assert [event.step for event in board.Tensors("loss/teacher")] == [2, 3, 7]
+    assert [event.step for event in board.Tensors("loss/model")] == [2, 3, 7]
 
     moved = folder.rename(tmp_path / "moved")
     (moved / "metrics.json").unlink()
@@ -115,6 +115,15 @@ def test_ocm_saves_on_sigterm_then_finishes_with_transfer(tmp_path):
     assert sorted(metrics["transfer"]) == ["backward", "elbo_average", "forward"]
     expected = ["elbo", "likelihood", "memory", "reconstructions", "samples", "transfer"]
     assert figures_in(tmp_path) == expected
+
+
+def test_a_resnet_classifies_a_stream_within_its_budget(tmp_path):
+    np.savez(tmp_path / "cifar10.npz", x_train=random_pixels(120, 12, 3), y_train=[0, 1, 2] * 40)
+    words = ["--scale=tiny", "--stream=split_cifar10", "--objective=classification", "--data_dir=."]
+    launch("train_ocm.py", *words, "--image_size=12", "--run_dir=run", cwd=tmp_path, check=True)
+    metrics = outcome(tmp_path / "run")["metrics"]
+    assert (list(metrics["overall"]), metrics["memory"]["peak"]) == (["accuracy"], 64 + 64)
+    assert {"accuracy", "confusion"} < set(figures_in(tmp_path / "run"))
 
 
 def test_a_loss_that_is_not_finite_ends_in_one_message_and_a_good_checkpoint(tmp_path):

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from data.errors import InputError
-from experiments import commands, flags, startup
+from experiments import commands, flags, run, startup
 from experiments.stream_settings import StreamSettings
 from experiments.unsupervised_settings import UnsupervisedSettings
 
@@ -29,11 +29,36 @@ def test_a_flag_beats_the_scale_even_when_it_repeats_the_default(monkeypatch):
         ("cross_domain", "ocm", (2000, 10)),
         ("cross_domain", "random", (3000, 10)),
         ("my_images", "ocm", (1600, 30)),
+        ("split_cifar10", "dynamic_ocm", (500, 30)),
+        ("split_cifar10", "random", (1000, 30)),
+        ("ctc", "dynamic_ocm", (2000, 20)),
+        ("ctc", "random", (3000, 20)),
+        ("split_cifar100", "ocm", (5000 - 1216, 30)),
+        ("imbalanced_mnist", "reservoir", (300 - 64, 30)),
     ],
 )
 def test_the_papers_caps(stream, method, caps):
     settings = StreamSettings.resolve(stream=stream, method=method)
     assert (settings.long_term_size, settings.max_components) == caps
+
+
+def test_an_objective_and_a_named_stream_imply_each_other():
+    assert StreamSettings.resolve(stream="ctc").objective == "generation"
+    assert StreamSettings.resolve(objective="generation").sources == ["cifar10+together=2"]
+    assert StreamSettings.resolve(objective="classification").sources == ["mnist+together=2"]
+
+
+@pytest.mark.parametrize(
+    ("stream", "count"),
+    [
+        ("split_mnist", 478_410),
+        # The usual 1,094,750, and a bias for each of the convolutions' 1,500 channels.
+        ("split_cifar10", 1_096_250),
+    ],
+)
+def test_the_classifiers_sizes(stream, count):
+    settings = StreamSettings.resolve(stream=stream, objective="classification", method="reservoir")
+    assert run.describe(settings)["parameters"]["one_component"] == count
 
 
 def test_cccos_grows_at_every_scale():
@@ -68,6 +93,8 @@ def test_a_bad_flag_is_named(word, cause, monkeypatch):
         ("--stream=mnist_sample+rotate", "unknown transform"),
         ("--stream=split_fashion", "missing data"),
         ("--method=cndpm", "lower --short_term_size"),
+        ("--network=colour", "has no density"),
+        ("--memory_budget=10", "--memory_budget is 10"),
         ("stray", "unexpected argument"),
     ],
 )

@@ -4,7 +4,6 @@ import scipy.io
 from PIL import Image
 
 from data.errors import InputError
-from data.streams import arrange
 from data.tasks import Selection, load_tasks
 from tests.toys import flat_pixels, levels, random_pixels
 
@@ -92,8 +91,9 @@ def test_numbered_classes_keep_their_numbers_beside_a_stray_image(tmp_path):
         save_image(tmp_path / f"Training/{number}/a.png", np.full((4, 4), number, "u1"))
     for name in ("Training/preview.png", "Test/0/b.png"):
         save_image(tmp_path / name, np.full((4, 4), 99, "u1"))
-    stream = arrange([load(tmp_path, tmp_path)], (2,), seed=0)
-    assert levels(stream) == [2, 99, 0, 1, *range(3, 11)]
+    train = load(tmp_path, tmp_path).train
+    expected = {99: -1, **{number: number for number in range(11)}}
+    assert dict(zip(levels(train.pixels), train.labels, strict=True)) == expected
 
 
 def test_a_test_folder_is_never_taken_for_a_class(tmp_path):
@@ -154,15 +154,13 @@ def test_imagenet_with_a_flat_validation_folder_and_a_subset(tmp_path):
     assert (len(task.train.pixels), len(task.test.pixels), task.test.labels) == (4, 1, None)
 
 
-def test_a_stream_passes_class_by_class_unless_shuffled(numbered):
-    sources = load_tasks(["numbers", "numbers+shuffle"], Selection(4), numbered)
-    ordered, shuffled = np.split(np.array(levels(arrange(sources, (2,), seed=0))), 2)
-    assert (ordered % 3).tolist() == [2] * 20 + [0] * 20 + [1] * 20
-    assert sorted(ordered) == sorted(shuffled) == list(range(60))
-    assert len(set(shuffled[:20] % 3)) == 3
-
-
-@pytest.mark.parametrize(("order", "cause"), [((1, 1), "twice"), ((0, 7), "has 7")])
-def test_a_bad_class_order_is_refused(order, cause, numbered):
-    with pytest.raises(InputError, match=cause):
-        arrange([load("numbers", numbered)], order, seed=0)
+@pytest.mark.parametrize("place", ["tiny-imagenet-200", "tiny_imagenet"])
+def test_tiny_imagenet_as_published(place, tmp_path):
+    folder = tmp_path / place
+    files = ["train/n02/images/a.JPEG", "train/n01/images/b.JPEG", "test/images/test_0.JPEG"]
+    for name in [*files, "val/images/val_10.JPEG", "val/images/val_2.JPEG"]:
+        save_image(folder / name, np.zeros((64, 64), "u1"))
+    lines = "val_2.JPEG\tn01\t0\t32\t44\t62\r\nval_10.JPEG\tn02\t1\t2\t3\t4\r\n"
+    (folder / "val/val_annotations.txt").write_text(lines)
+    task = load("tiny_imagenet", tmp_path)
+    assert (task.train.labels.tolist(), task.test.labels.tolist()) == ([0, 1], [1, 0])

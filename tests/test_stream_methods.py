@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from data.examples import Examples
 from methods.streams.admission import RULES
 from methods.streams.recipe import StreamRecipe
 from methods.streams.registry import METHODS
@@ -24,7 +25,7 @@ def method_named(name, **changes):
 
 def feed(method, *greys, train=False):
     batches = flat_pixels(greys).reshape(-1, method.recipe.batch_size, 4, 4, 1)
-    return [record for batch in batches for record in learn(method, batch, train)]
+    return [record for batch in batches for record in learn(method, batch, train=train)]
 
 
 def on_paper(name, fits=(), **changes):
@@ -89,7 +90,7 @@ def test_r_is_the_mean_over_all_components_and_both_memories(bound, tolerance):
     for bias in (0, 2):
         head = ocm.mixture.grow().parts["decoder_head"]
         head.set_weights([np.zeros((8, 16)), np.full(16, bias)])
-    ocm.long_term, ocm.short_term = flat_pixels([0] * 6), flat_pixels([255] * 2)
+    ocm.long_term, ocm.short_term = (Examples(flat_pixels(x)) for x in ([0] * 6, [255] * 2))
     second = np.log(1 + np.exp(2)) - 2 / 4
     assert ocm.fit() == pytest.approx(-16 * (np.log(2) + second) / 2, abs=tolerance)
 
@@ -143,8 +144,8 @@ def test_a_reservoir_is_uniform_and_a_random_buffer_decays(name, old_share):
 def test_limix_treats_a_full_buffer_as_a_task(threshold, components, images):
     limix = method_named("limix", threshold=threshold)
     feed(limix, *range(6), train=True)
-    limix.begin(random_pixels(2))
-    (lesson,) = limix.lessons(random_pixels(2))
+    limix.begin(Examples(random_pixels(2)))
+    (lesson,) = limix.lessons(Examples(random_pixels(2)))
     assert (len(limix.mixture.components), len(lesson.arrays[0])) == (components, images)
 
 

@@ -29,8 +29,8 @@ def test_equal_labels_share_an_output_and_test_labels_add_none():
     first, second = (task_of(flat_pixels([0, 0]), np.array(y)) for y in ([7, 3], [1e6, 7.0]))
     named = task_of(flat_pixels([0, 0]), np.array([b"dog", b"cat"]))
     named = replace(named, test=replace(named.test, labels=np.array(["cat", "emu"])))
-    train, test, classes = number_classes([first, second, named])
-    assert (np.concatenate(train).tolist(), classes) == ([1, 0, 2, 1, 4, 3], 5)
+    train, test, names = number_classes([first, second, named])
+    assert (np.concatenate(train).tolist(), len(names)) == ([1, 0, 2, 1, 4, 3], 5)
     assert test[2].tolist() == [3, -1]
 
 

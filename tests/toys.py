@@ -12,7 +12,6 @@ from data.examples import Examples
 from data.tasks import Images, Task
 from experiments import checkpoint, run
 from experiments.settings import Places
-from methods.tasks.task_method import TaskMethod
 from models.inference import Inference
 from models.mixture import Mixture
 from models.networks import Block, Network
@@ -54,7 +53,8 @@ def flat_pixels(levels):
     return np.broadcast_to(np.uint8(levels)[:, None, None, None], (len(levels), 4, 4, 1))
 
 
-def levels(pixels):
+def levels(images):
+    pixels = images.pixels if isinstance(images, Examples) else images
     return pixels[:, 0, 0, 0].tolist()
 
 
@@ -64,7 +64,7 @@ def toy_method(method_type, recipe, **network):
 
 def learn(method, pixels, given=None, train=True):
     """One stage. Returns its records."""
-    stage = Examples(pixels, given) if isinstance(method, TaskMethod) else pixels
+    stage = Examples(pixels, given)
     records = [method.begin(stage)]
     for lesson in method.lessons(stage) if train else ():
         list(lesson.chunks())

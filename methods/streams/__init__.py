@@ -1,1 +1,1 @@
-"""Methods that are given one batch after another, with no boundary and no label."""
+"""Methods that are given one batch after another, with no task boundary and no task label."""

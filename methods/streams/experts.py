@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
+from data.examples import Examples
 from methods.gates import gate_losses, threshold_gate
 from methods.method import Record
 from methods.replay import generate_replay
@@ -45,11 +46,11 @@ class Limix(Waiting):
     def capacity(self) -> int:
         return 2 * super().capacity
 
-    def begin(self, pixels: np.ndarray) -> Record | None:
-        self.remember(pixels)
+    def begin(self, batch: Examples) -> Record | None:
+        self.remember(batch)
         if not self.full:
             return None
-        recipe, components, task = self.recipe, self.mixture.components, self.short_term
+        recipe, components, task = self.recipe, self.mixture.components, self.short_term.pixels
         if not components:
             self.mixture.grow()
             return None
@@ -66,19 +67,20 @@ class Limix(Waiting):
             self.replay = generate_replay(self.inference, reused, len(task), rng, recipe.sampling)
         return {"event": "gate", "distances": decision.distances, "grew": grows}
 
-    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
+    def lessons(self, batch: Examples) -> list[Lesson]:
         if not self.full:
             return []
         if self.replay is None:
             return [self.plan(0, PARTS, self.short_term, self.recipe.buffer_steps)]
-        pixels = np.concatenate([self.short_term, self.replay])
-        return [self.plan(self.chosen, HEADS, pixels, self.recipe.buffer_steps)]
+        examples = self.short_term + Examples(self.replay)
+        return [self.plan(self.chosen, HEADS, examples, self.recipe.buffer_steps)]
 
 
 class CnDpm(Waiting):
-    """After Lee et al., ICLR 2020. Every expert is a whole VAE."""
+    """After Lee et al., ICLR 2020. Every expert is a whole component."""
 
     saved = (*Waiting.saved, "counts", "responsibilities")
+    blends_predictions = True
     counts = np.zeros(0)
     """Each expert's summed responsibility."""
     responsibilities = np.zeros((0, 0))
@@ -87,32 +89,35 @@ class CnDpm(Waiting):
     def mixture_weights(self) -> np.ndarray:
         return self.counts / self.counts.sum()
 
-    def begin(self, pixels: np.ndarray) -> Record | None:
+    def begin(self, batch: Examples) -> Record | None:
         if "untrained" not in self.mixture.companions:
             self.mixture.grow(companion="untrained")
-        scores = self.log_joints(pixels)
+        scores = self.log_joints(batch)
         novel = (scores.argmax(axis=0) == 0) & self.may_grow
         if self.mixture.components:
             self.responsibilities = softmax(scores[1:], axis=0) * ~novel
             self.counts = self.counts + self.responsibilities.sum(axis=1)
-        self.remember(pixels[novel])
+        self.remember(batch[novel])
         if not self.full:
             return None
         self.mixture.grow()
         self.counts = np.append(self.counts, len(self.short_term))
         return {"event": "sleep", "grew": len(self.counts) > 1}
 
-    def log_joints(self, pixels: np.ndarray) -> np.ndarray:
-        """Log weight plus ELBO, shaped (experts, images), with the untrained expert first."""
-        network, rng = self.mixture.network, self.rng("responsibility")
+    def log_joints(self, batch: Examples) -> np.ndarray:
+        """Log weight + ELBO + any log p(y|x), shaped (experts, images). Expert 0 is untrained."""
+        network, pixels, rng = self.mixture.network, batch.pixels, self.rng("responsibility")
         experts = [self.mixture.companions["untrained"], *self.mixture.components]
         images, noise = observe(network, pixels, rng), draw_noise(experts[0], len(pixels), rng)
         losses = np.stack([self.inference.losses(expert, images, noise) for expert in experts])
+        if batch.given is not None:
+            chances = np.stack([self.inference.log_chances(expert, images) for expert in experts])
+            losses -= chances[:, np.arange(len(batch)), batch.given]
         return np.append(self.recipe.log_concentration, np.log(self.counts))[:, None] - losses
 
-    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
+    def lessons(self, batch: Examples) -> list[Lesson]:
         lessons = [
-            self.plan(number, PARTS, pixels, steps=1, weights=shares)
+            self.plan(number, PARTS, batch, steps=1, weights=shares)
             for number, shares in enumerate(self.responsibilities)
             if shares.sum() >= _LEAST_RESPONSIBILITY
         ]

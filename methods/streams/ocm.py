@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from data.examples import Examples
 from methods.method import Record
 from methods.streams.admission import RULES
 from methods.streams.stream_method import StreamMethod
@@ -13,10 +14,10 @@ class Ocm(StreamMethod):
     saved = (*StreamMethod.saved, "flushes")
     flushes = 0
 
-    def begin(self, pixels: np.ndarray) -> None:
+    def begin(self, batch: Examples) -> None:
         if not len(self.long_term):
-            self.long_term = pixels[: self.recipe.long_term_size]
-        super().begin(pixels)
+            self.long_term = batch[: self.recipe.long_term_size]
+        super().begin(batch)
 
     def end(self) -> Record | None:
         if len(self.short_term) <= self.recipe.short_term_size:
@@ -26,13 +27,21 @@ class Ocm(StreamMethod):
         self.forget_short_term()
         return {"event": "flush", **record, "long_term": len(self.long_term)}
 
-    def flush(self, chosen: np.ndarray) -> Record:
-        admitted = chosen[: self.recipe.long_term_size - len(self.long_term)]
-        self.long_term = np.concatenate([self.long_term, admitted])
+    def flush(self, chosen: Examples) -> Record:
+        size = self.recipe.long_term_size
+        if self.recipe.evict:
+            staying = self.rng("evict").permutation(len(self.long_term))[
+                : size - len(chosen[:size])
+            ]
+            self.long_term = self.long_term[np.sort(staying)]
+        admitted = chosen[: size - len(self.long_term)]
+        self.long_term += admitted
         return {"admitted": len(admitted)}
 
-    def choose(self) -> np.ndarray:
-        candidates, kept = self.features(self.short_term), self.features(self.long_term)
+    def choose(self) -> Examples:
+        candidates, kept = (
+            self.features(each.pixels) for each in (self.short_term, self.long_term)
+        )
         rows = RULES[self.recipe.admission](candidates, kept, self.recipe)
         return self.short_term[rows[: self.recipe.quota]]
 
@@ -47,7 +56,7 @@ class DynamicOcm(Ocm):
     reference = 0.0
     checks_to_skip = 1
 
-    def flush(self, chosen: np.ndarray) -> Record:
+    def flush(self, chosen: Examples) -> Record:
         recipe = self.recipe
         if not self.may_grow or (self.flushes > 1 and self.flushes % recipe.check_every):
             return super().flush(chosen)
@@ -65,8 +74,9 @@ class DynamicOcm(Ocm):
         return {**super().flush(chosen), "fit": fit, "grew": grows}
 
     def fit(self) -> float:
-        """R, on the grey images of both memories."""
-        recipe, inference, memory, rng = self.recipe, self.inference, self.memory, self.rng("fit")
+        """R, on the images of both memories, not binarised."""
+        recipe, inference, rng = self.recipe, self.inference, self.rng("fit")
+        memory = self.memory.pixels
         bounds = [
             inference.log_likelihoods(component, memory, recipe.expansion_draws, rng)
             if recipe.expansion_bound == "iwae"

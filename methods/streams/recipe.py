@@ -31,6 +31,9 @@ class StreamRecipe(Recipe):
     kernel_width: float = setting(10.0, "OCM: the kernel's α.", above=0)
     admission_threshold: float = setting(0.35, "OCM: λ, which a kernel's score must exceed.")
     quota: int | None = setting(14, "OCM: the most images admitted at a flush.", at_least=1)
+    evict: bool = setting(
+        False, "OCM: a full long-term memory drops images at random for new ones."
+    )
 
     expansion_threshold: float = setting(
         10.0, "Dynamic-OCM: λ₂, the change in R that adds a component.", at_least=0

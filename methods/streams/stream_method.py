@@ -1,38 +1,45 @@
 """What the stream methods have in common: two memories, and one step to train on them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from keras import KerasTensor
 
+from data.examples import Examples
 from methods.method import Method, Record
 from methods.streams.recipe import StreamRecipe
 from models.backend import fold
 from models.inference import Inference
-from models.loop import Lesson, Loop
+from models.loop import Lesson, Loop, Losses
 from models.mixture import Mixture
 from models.networks import HEADS, PARTS
 
 
-class StreamMethod(Method[np.ndarray]):
+class StreamMethod(Method[Examples]):
     """Unless it says otherwise, a method trains its newest component on both memories."""
 
     recipe: StreamRecipe
     saved: ClassVar[tuple[str, ...]] = ("short_term", "long_term", "peak")
     waits_for_buffer = False
     """There is no model until the short-term memory has filled once."""
+    has_one_model = False
+    """It never routes or admits by a VAE, so to classify it needs none."""
+    blends_predictions = False
+    """It classifies by the whole mixture, and not by each image's best component."""
 
     def __init__(self, recipe: StreamRecipe, mixture: Mixture, inference: Inference) -> None:
         super().__init__(recipe, mixture, inference)
-        self.short_term = np.zeros((0, *mixture.network.image_shape), np.uint8)
+        labels = np.zeros(0, np.int32) if mixture.network.classes else None
+        self.short_term = Examples(np.zeros((0, *mixture.network.image_shape), np.uint8), labels)
         self.long_term = self.short_term
         self.peak = 0
         self._loops: dict[str, Loop] = {}
 
     @property
-    def memory(self) -> np.ndarray:
-        return np.concatenate([self.long_term, self.short_term])
+    def memory(self) -> Examples:
+        return self.long_term + self.short_term
 
     @property
     def capacity(self) -> int:
@@ -42,20 +49,20 @@ class StreamMethod(Method[np.ndarray]):
     def mixture_weights(self) -> np.ndarray:
         return np.full(len(self.mixture.components), 1 / len(self.mixture.components))
 
-    def remember(self, pixels: np.ndarray) -> None:
-        self.short_term = np.concatenate([self.short_term, pixels])
+    def remember(self, examples: Examples) -> None:
+        self.short_term += examples
         self.peak = max(self.peak, len(self.long_term) + len(self.short_term))
 
     def forget_short_term(self) -> None:
         self.short_term = self.short_term[:0]
 
-    def begin(self, pixels: np.ndarray) -> Record | None:
+    def begin(self, batch: Examples) -> Record | None:
         if not self.mixture.components:
             self.mixture.grow()
-        self.remember(pixels)
+        self.remember(batch)
         return None
 
-    def lessons(self, pixels: np.ndarray) -> list[Lesson]:
+    def lessons(self, batch: Examples) -> list[Lesson]:
         newest, memory = len(self.mixture.components) - 1, self.memory
         return [self.plan(newest, HEADS if newest else PARTS, memory, self.steps_on(len(memory)))]
 
@@ -71,17 +78,17 @@ class StreamMethod(Method[np.ndarray]):
         self,
         number: int,
         learning: Sequence[str],
-        pixels: np.ndarray,
+        examples: Examples,
         steps: int,
         weights: np.ndarray | None = None,
     ) -> Lesson:
         """Trains those parts of that component. `weights` scale the images' losses."""
-        weights = np.ones(len(pixels)) if weights is None else weights
+        weights = np.ones(len(examples)) if weights is None else weights
         return Lesson(
             self._loop(number, learning),
-            (pixels, weights.astype(np.float32)),
+            (weights.astype(np.float32), *examples.arrays),
             images_per_step=self.recipe.batch_size,
-            steps_per_epoch=max(1, len(pixels) // self.recipe.batch_size),
+            steps_per_epoch=max(1, len(examples) // self.recipe.batch_size),
             steps=steps,
             seed=self.lesson_seed(number),
             capacity=self.capacity,
@@ -92,18 +99,22 @@ class StreamMethod(Method[np.ndarray]):
         if name in self._loops:
             return self._loops[name]
         recipe, component = self.recipe, self.mixture.components[number]
-        learner = self.learner(name, component.learnable(learning))
+        goals = component.goals(learning)
+        learners = {goal: self.learner(f"{name} {goal}", goals[goal][0]) for goal in goals}
 
-        def step(key: KerasTensor, batch: KerasTensor, weights: KerasTensor) -> list[KerasTensor]:
+        def step(
+            key: KerasTensor, weights: KerasTensor, batch: KerasTensor, labels: KerasTensor = None
+        ) -> Losses:
             images = component.observe(batch, fold(key, 0))
             noise = component.draw_noise(recipe.batch_size, fold(key, 1), recipe.draws)
 
-            def losses() -> KerasTensor:
-                return weights * component(images, noise, learning=learning, bound=recipe.bound)
+            def losses(goal: str) -> KerasTensor:
+                bound = {"bound": recipe.bound} if goal == "model" else {}
+                return weights * goals[goal][1](images, noise, given=labels, **bound)
 
-            return [learner.descend(losses)]
+            return [learner.descend(partial(losses, goal)) for goal, learner in learners.items()]
 
-        self._loops[name] = Loop(step, component, {"model": learner})
+        self._loops[name] = Loop(step, component, learners)
         return self._loops[name]
 
     def drop_learners(self) -> None:

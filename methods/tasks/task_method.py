@@ -1,10 +1,9 @@
 """What the task-by-task methods have in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 
-import keras
 from keras import KerasTensor
 
 from data.examples import Examples
@@ -12,14 +11,11 @@ from methods.method import Method, Record
 from methods.tasks.recipe import TaskRecipe
 from models.backend import fold
 from models.classifiers import Classifying
-from models.component import Component
+from models.component import Component, Goal
 from models.inference import Inference
 from models.loop import Learner, Lesson, Loop, Losses, Step
 from models.mixture import Mixture
 from models.networks import PARTS
-
-Goal = tuple[list[keras.Variable], Callable[..., KerasTensor]]
-"""The weights that one optimiser trains, and their loss from (images, noise, given=)."""
 
 
 class TaskMethod(Method[Examples]):
@@ -66,11 +62,7 @@ class TaskMethod(Method[Examples]):
         self.mixture.dismiss("snapshot")
 
     def goals(self) -> dict[str, Goal]:
-        goals: dict[str, Goal] = {}
-        for name, (parts, losses) in self.active.objectives().items():
-            if weights := self.active.learnable(part for part in parts if part in self.learning):
-                goals[name] = (weights, partial(losses, learning=self.learning))
-        return goals
+        return self.active.goals(self.learning)
 
     def learners(self) -> dict[str, Learner]:
         return {name: self.learner(name, weights) for name, (weights, _) in self.goals().items()}

@@ -5,9 +5,9 @@ import numpy as np
 from keras import KerasTensor, ops
 
 from data.examples import Examples
-from methods.tasks.task_method import Goal, TaskMethod
+from methods.tasks.task_method import TaskMethod
 from models.backend import fold
-from models.component import Component, divergence
+from models.component import Component, Goal, divergence
 from models.loop import Lesson, Losses
 from models.networks import CLASSIFIER, DECODER, PARTS, VAE
 
@@ -61,7 +61,7 @@ class Lgm(Replay):
     """After Ramapuram et al.: on replayed images, the posterior stays near the snapshot's."""
 
     def goals(self) -> dict[str, Goal]:
-        return {**super().goals(), "teacher": (self.active.learnable(VAE), self.losses)}
+        return {**super().goals(), "model": (self.active.learnable(VAE), self.losses)}
 
     def losses(self, images: KerasTensor, noise: KerasTensor, given: KerasTensor) -> KerasTensor:
         condition, count = self.active.condition(images, noise, given), self.replayed
@@ -83,7 +83,7 @@ class Curl(Replay):
         return len(self.assignments)
 
     def goals(self) -> dict[str, Goal]:
-        return {**super().goals(), "teacher": (self.weights(), self.losses)}
+        return {**super().goals(), "model": (self.weights(), self.losses)}
 
     def weights(self) -> list[keras.Variable]:
         heads = [component.learnable(["encoder_head"]) for component, _ in self.shares()]

@@ -1,0 +1,107 @@
+"""The networks whose features and logits make FID and the Inception Score."""
+
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from data.errors import InputError
+from models.networks import Block
+from models.part import Part
+
+INCEPTION_URL = "https://tfhub.dev/tensorflow/tfgan/eval/inception/1?tf-hub-format=compressed"
+_INCEPTION_WIDTHS = (2048, 1008)
+_AT_ONCE = 32
+
+Outputs = tuple[np.ndarray, np.ndarray]
+"""Features and logits, with a row for each image."""
+Forward = Callable[[np.ndarray], Any]
+"""Those two, from colour images of any size, as floats from 0 to 255."""
+
+
+@dataclass(frozen=True)
+class Extractor:
+    name: str
+    forward: Forward
+    features: int
+    is_inception: bool
+    """It has the 2015 network's signature and widths. No other compares with the paper."""
+
+    def __call__(self, pixels: np.ndarray) -> Outputs:
+        return _extract(self.forward, pixels)
+
+
+def load_extractor(name: str, data_dir: Path, download: bool) -> Extractor:
+    """`inception`, `random`, `hf://OWNER/MODEL`, or the folder of a SavedModel."""
+    if name == "random":
+        name, forward, saved = "a seeded random network", _random_network(), False
+    elif name.startswith("hf://"):
+        forward, saved = _from_hub(name), False
+    else:
+        folder = _inception(data_dir, download) if name == "inception" else Path(name).expanduser()
+        forward, saved = _saved_model(folder), True
+    features, logits = _extract(forward, np.zeros((1, 32, 32, 3), np.uint8))
+    widths = (features.shape[1], logits.shape[1])
+    return Extractor(name, forward, widths[0], saved and widths == _INCEPTION_WIDTHS)
+
+
+def _extract(forward: Forward, pixels: np.ndarray) -> Outputs:
+    colour = np.broadcast_to(pixels, (*pixels.shape[:3], 3))
+    batches = np.split(colour, range(_AT_ONCE, len(colour), _AT_ONCE))
+    features, logits = (
+        np.concatenate(outputs).reshape(len(pixels), -1)
+        for outputs in zip(*(forward(batch.astype(np.float32)) for batch in batches), strict=True)
+    )
+    if not (np.isfinite(features).all() and np.isfinite(logits).all()):
+        raise InputError("its outputs are not finite")
+    return features, logits
+
+
+def _inception(data_dir: Path, download: bool) -> Path:
+    folder = data_dir / "inception"
+    if (folder / "saved_model.pb").exists():
+        return folder
+    if not download:
+        raise InputError(f"pass --download, or unpack {INCEPTION_URL} into {folder}")
+    data_dir.mkdir(parents=True, exist_ok=True)
+    options = {"extract": True, "cache_dir": str(data_dir), "cache_subdir": ""}
+    return Path(keras.utils.get_file(folder.name, INCEPTION_URL, **options))
+
+
+def _saved_model(folder: Path) -> Forward:
+    """It takes pixels in [−1, 1], and resizes them itself."""
+    if not (folder / "saved_model.pb").exists():
+        raise InputError(f"{folder} has no saved_model.pb; a hub's model is named hf://OWNER/MODEL")
+    import tensorflow as tf
+
+    model = tf.saved_model.load(str(folder))
+
+    def forward(images: np.ndarray) -> Any:
+        outputs = model(tf.constant(images / 127.5 - 1))
+        return outputs["pool_3"], outputs["logits"]
+
+    return forward
+
+
+def _from_hub(name: str) -> Forward:
+    """The features are what the classifier's last layer reads."""
+    if not importlib.util.find_spec("keras_hub"):
+        raise InputError("it needs keras-hub: pip install -r requirements-hub.txt")
+    import keras_hub
+
+    classifier = keras_hub.models.ImageClassifier.from_preset(name, activation=None)
+    model = keras.Model(classifier.input, [classifier.output_dense.input, classifier.output])
+    return lambda images: model.predict_on_batch(classifier.preprocessor.image_converter(images))
+
+
+def _random_network() -> Forward:
+    convolution = Block("convolution", 16, "relu", stride=2)
+    body = Part([convolution, convolution, Block("average", 16)], seed=0)
+    top = Part([Block("dense", 10, initializer="glorot")], seed=1)
+    body.build((None, None, None, 3))
+    top.build(body.output_size)
+    return lambda images: (features := body(images - 127.5), top(features))

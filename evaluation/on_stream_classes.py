@@ -1,0 +1,42 @@
+"""Scores a stream method's predictions. The labels meet them only here, after routing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from data.streams import Stream
+from data.tasks import Task
+from evaluation.evaluator import Evaluator, Scores
+from evaluation.on_streams import Effort, StreamScorer
+from methods.streams.stream_method import StreamMethod
+
+
+class PredictionScorer(StreamScorer):
+    def __init__(
+        self,
+        method: StreamMethod,
+        sources: Sequence[Task],
+        stream: Stream,
+        effort: Effort,
+        labels: Sequence[np.ndarray],
+    ) -> None:
+        """`labels` holds each source's test labels, as numbers of outputs."""
+        super().__init__(method, sources, stream, effort)
+        self._labels = labels
+        classes = method.mixture.network.classes
+        self.confusion = np.zeros((classes, classes), int)
+        """Once `metrics` has run: how often each class (rows) was taken for each."""
+
+    def predictions(self, evaluator: Evaluator) -> np.ndarray:
+        if self.method.blends_predictions:
+            return evaluator.blended_predictions(self.method.mixture_weights())
+        routes, _ = evaluator.routes()
+        return evaluator.routed(routes, lambda *share: {"y": evaluator.predictions(*share)})["y"]
+
+    def scores(self, evaluator: Evaluator, source: int | None) -> Scores:
+        predictions = self.predictions(evaluator)
+        labels = np.concatenate(self._labels) if source is None else self._labels[source]
+        truth = labels[evaluator.chosen]
+        if source is not None:
+            np.add.at(self.confusion, (truth[truth >= 0], predictions[truth >= 0]), 1)
+        return {"accuracy": 100.0 * (predictions == truth)}

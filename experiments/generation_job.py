@@ -1,0 +1,78 @@
+"""Task-free learning of colour images, scored by their reconstructions."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from evaluation import plots
+from evaluation.extractors import Extractor, load_extractor
+from evaluation.on_stream_images import ReconstructionScorer
+from experiments.job import Evaluation
+from experiments.settings import Places
+from experiments.startup import warn
+from experiments.stream_job import StreamJob
+from methods.method import Record
+from methods.streams.stream_method import StreamMethod
+
+
+class GenerationJob(StreamJob):
+    extractor: Extractor | None = None
+
+    @property
+    def extracted_images(self) -> int:
+        return sum(len(task.test.pixels) for task in self.tasks[: self.settings.extracted_sources])
+
+    def load(self, places: Places) -> None:
+        super().load(places)
+        if self.settings.extractor == "none":
+            return
+        with self._costing_two_scores():
+            name = self.settings.extractor
+            self.extractor = load_extractor(name, places.data_dir, places.download)
+        if self.extractor and self.extracted_images <= self.extractor.features:
+            warn(
+                f"{self.extracted_images} test images are too few for the covariance of "
+                f"{self.extractor.features} features, so fid and inception_score will be rough"
+            )
+
+    @contextmanager
+    def _costing_two_scores(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Hubs and model loaders raise what they like.
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            warn(
+                f"inception_score and fid will not be measured, as the extractor "
+                f"{self.settings.extractor} cannot be used: {cause}. evaluate.py can add them later"
+            )
+
+    def observer(self, method: StreamMethod) -> ReconstructionScorer:
+        return ReconstructionScorer(method, self.tasks, self.stages, self.effort)
+
+    def progress_figures(self, method: StreamMethod, history: list[Record]) -> dict[str, Figure]:
+        return {"mse": plots.along_stream(history, {"mse": "test images"}, "summed squared error")}
+
+    def score(self, scorer: ReconstructionScorer) -> Evaluation:
+        metrics, extractor = scorer.metrics(), self.extractor
+        if extractor:
+            with self._costing_two_scores():
+                metrics["overall"] |= scorer.feature_scores(
+                    extractor, self.settings.extracted_sources
+                )
+                metrics["extractor"] = {
+                    "name": extractor.name,
+                    "images": self.extracted_images,
+                    "is_inception": extractor.is_inception,
+                }
+        return metrics, {}
+
+    def keep_scores(self, earlier: Path, scores: dict[str, Any]) -> None:
+        if "extractor" not in scores:
+            with suppress(FileNotFoundError, ValueError, KeyError):
+                kept = json.loads(earlier.read_bytes())
+                scores["overall"] |= {k: kept["overall"][k] for k in ("inception_score", "fid")}
+                scores["extractor"] = kept["extractor"]

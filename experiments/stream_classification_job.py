@@ -1,0 +1,47 @@
+"""Task-free classification: one output over all classes, and no task known at test time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from data.labels import number_classes
+from evaluation import plots
+from evaluation.on_stream_classes import PredictionScorer
+from experiments.job import Evaluation
+from experiments.stream_job import StreamJob
+from methods.method import Record
+from methods.streams.registry import METHODS
+from methods.streams.stream_method import StreamMethod
+from models.networks import Network
+from models.stream_networks import beside_classifier
+from models.supervised_networks import classifier_alone
+
+
+class StreamClassificationJob(StreamJob):
+    class_names: Sequence[str] = ()
+
+    @property
+    def classes(self) -> int:
+        """Until the data is loaded, that of the named stream."""
+        return len(self.class_names) or (100 if self.settings.stream.endswith("cifar100") else 10)
+
+    @property
+    def network(self) -> Network:
+        settings = self.settings
+        layers, width = settings.classifier_layers, settings.classifier_width
+        network = beside_classifier(super().network, layers, self.classes, width)
+        return classifier_alone(network) if METHODS[settings.method].has_one_model else network
+
+    def training_labels(self) -> list[np.ndarray]:
+        labels, self._test_labels, self.class_names = number_classes(self.tasks, by_source=True)
+        return labels
+
+    def observer(self, method: StreamMethod) -> PredictionScorer:
+        return PredictionScorer(method, self.tasks, self.stages, self.effort, self._test_labels)
+
+    def progress_figures(self, method: StreamMethod, history: list[Record]) -> dict[str, Figure]:
+        return {"accuracy": plots.along_stream(history, {"accuracy": "test images"}, "accuracy, %")}
+
+    def score(self, scorer: PredictionScorer) -> Evaluation:
+        return scorer.metrics(), {"confusion": plots.confusion(scorer.confusion, self.class_names)}

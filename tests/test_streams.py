@@ -1,0 +1,76 @@
+"""The order of a stream, and streams that stay on disk."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from data import folders
+from data.errors import InputError
+from data.labels import number_classes
+from data.streams import Imbalance, Stream, arrange
+from data.tasks import Selection, load_tasks
+from tests.toys import flat_pixels, levels
+
+
+@pytest.fixture
+def load(tmp_path):
+    """An image's grey, from 0 to 59, modulo 6 is its class."""
+    for name in ("six", "other"):
+        arrays = {"x": flat_pixels(np.arange(60)), "y": np.arange(60) % 6}
+        parts = {f"{k}_{part}": v for k, v in arrays.items() for part in ("train", "test")}
+        np.savez(tmp_path / f"{name}.npz", **parts)
+    return lambda *names, **options: load_tasks(names, Selection(4, **options), tmp_path)
+
+
+def passing(sources, class_order=(), imbalance=None):
+    stream = Stream(sources, arrange(sources, class_order, 0, imbalance), batch_size=7)
+    return np.concatenate([levels(batch) for batch in stream])
+
+
+def test_a_stream_passes_class_by_class_unless_shuffled(load):
+    ordered, shuffled = np.split(passing(load("six", "six+shuffle"), (2,)), 2)
+    assert (ordered % 6).tolist() == np.repeat([2, 0, 1, 3, 4, 5], 10).tolist()
+    assert sorted(ordered) == sorted(shuffled) == list(range(60))
+    assert len(set(shuffled[:20] % 6)) > 3
+
+
+def test_classes_that_pass_together_are_shuffled_within_their_task(load):
+    first, second = np.split(passing(load("six+together=4"), (5,)) % 6, [40])
+    assert (set(first), set(second)) == ({5, 0, 1, 2}, {3, 4})
+    assert len(set(first[:10])) > 2
+
+
+def test_one_task_of_an_imbalanced_stream_is_large(load):
+    tasks = passing(load("six+together=2"), imbalance=Imbalance(3, 2, 15)) % 6 // 2
+    assert tasks.tolist() == [0] * 3 + [1] * 15 + [2] * 3
+
+
+@pytest.mark.parametrize(
+    ("order", "large", "cause"), [((1, 1), 1, "twice"), ((0, 7), 1, "has 7"), ((), 7, "6 tasks")]
+)
+def test_a_bad_order_is_refused(order, large, cause, load):
+    with pytest.raises(InputError, match=cause):
+        passing(load("six"), order, Imbalance(3, large, 5))
+
+
+def test_labels_travel_with_their_images_and_sources_have_their_own_classes(load):
+    sources = load("six", "other+invert", "six+shuffle")
+    labels, _, names = number_classes(sources, by_source=True)
+    assert (len(names), names[6]) == (12, "other 0")
+    for batch in Stream(sources, arrange(sources, (), 0), 7, labels):
+        greys = np.array(levels(batch))
+        assert (batch.given == np.where(greys < 60, greys % 6, 6 + (255 - greys) % 6)).all()
+
+
+def test_a_stream_from_disk_is_the_same_and_decodes_only_its_batch(load, tmp_path, monkeypatch):
+    for grey in range(40):
+        path = tmp_path / "photos" / str(grey % 3) / f"{grey}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (6, 5), grey).save(path)
+    names = ("photos+invert", "photos+classes=1-2+shuffle")
+    on_disk = load(*names, from_disk=True)
+    assert passing(on_disk).tolist() == passing(load(*names)).tolist()
+
+    decoded, decode = [], folders._decode
+    monkeypatch.setattr(folders, "_decode", lambda path: decoded.append(path) or decode(path))
+    assert len(Stream(on_disk, arrange(on_disk, (), 0), 7)[4]) == len(decoded) == 7
