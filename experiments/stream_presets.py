@@ -106,7 +106,7 @@ GENERATION = Objective(
         "learning_rate": 5e-4,
         "epochs": 1.0,
         "buffer_steps": 500,
-        "test_images": 2000,
+        "test_images": 1000,
         "extractor": "hf://timm/resnet18.a1_in1k",
     },
     tiny={**_TINY_MEMORIES, "width": 1 / 64, "extractor": "random"},
