@@ -18,9 +18,12 @@ from data.transforms import classes_together, parse_task
 class Imbalance:
     """How many images each task of a stream keeps. One task, counted from 1, keeps more."""
 
-    images: int | None
-    large_task: int
-    large_images: int | None
+    images: int | None = None
+    large_task: int = 1
+    large_images: int | None = None
+
+    def limit(self, task: int) -> int | None:
+        return self.large_images if task == self.large_task else self.images
 
 
 class Stream(Sequence[Examples]):
@@ -63,7 +66,7 @@ def arrange(
     sources: Sequence[Task],
     class_order: Sequence[int],
     seed: int,
-    imbalance: Imbalance | None = None,
+    imbalance: Imbalance,
 ) -> list[np.ndarray]:
     """Each source's rows, task by task. A task is one class, or N of them under `+together=N`.
 
@@ -84,14 +87,10 @@ def arrange(
         if each is not None:
             together = classes_together(parse_task(source.name)[1])
             parts = _by_class(rows, each[rows], class_order, together)
-        if imbalance:
-            parts = [
-                part[: imbalance.large_images if task == imbalance.large_task else imbalance.images]
-                for task, part in enumerate(parts, tasks + 1)
-            ]
-        orders.append(np.concatenate(parts))
+        kept = [part[: imbalance.limit(task)] for task, part in enumerate(parts, tasks + 1)]
+        orders.append(np.concatenate(kept))
         tasks += len(parts)
-    if imbalance and imbalance.large_task > tasks:
+    if imbalance.large_task > tasks:
         raise InputError(f"--large_task is {imbalance.large_task}, but there are {tasks} tasks")
     return orders
 

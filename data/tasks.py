@@ -153,7 +153,11 @@ def _leave_on_disk(
 
     def read(rows: np.ndarray) -> np.ndarray:
         ascending, places = np.unique(rows, return_inverse=True)
-        return decode(split.select(ascending))[0][places]
+        try:
+            return decode(split.select(ascending))[0][places]
+        except InputError as error:
+            advice = "put a readable image in its place; without the file the run cannot resume"
+            raise InputError(f"{error}; {advice}") from error
 
     _, sha256 = decode(split.sample(_HASHED_ON_DISK, generator(0, "hash")))
     return OnDisk(split.size, read), f"{sha256} of {split.size}"

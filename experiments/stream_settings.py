@@ -46,7 +46,10 @@ class StreamSettings(Settings, StreamRecipe):
         choices=("grey", "colour", "convolutional"),
     )
     width: float = setting(1.0, "The last two's width, as a share of the paper's.", above=0)
-    batch_norm: bool = setting(False, "The convolutional VAE normalises by batch statistics.")
+    batch_norm: bool = setting(
+        False,
+        "The convolutional VAE uses batch statistics. Beside the ResNet it always does.",
+    )
     kl_weight: float = setting(1.0, "β, the KL's weight in the ELBO.", above=0)
     classifier_layers: str = setting(
         "dense_400",
@@ -73,6 +76,14 @@ class StreamSettings(Settings, StreamRecipe):
         super().__post_init__()
         if self.objective == "density" and self.network != "grey":
             raise InputError(f"--network={self.network} has no density; try --objective=generation")
+        if self.bound == "iwae" and self.kl_weight != 1:
+            raise InputError("--bound=iwae has no KL term to weigh; it needs --kl_weight=1")
+        owners = [name for name, each in OBJECTIVES.items() if self.stream in each.streams]
+        if owners and self.objective not in owners:
+            raise InputError(
+                f"{self.stream} is a stream for --objective={' or '.join(owners)}; for "
+                f"{self.objective}, list its sources in --stream"
+            )
         if self.objective == "generation" and self.image_size < _SMALLEST_FOR_SSIM:
             raise InputError(f"SSIM needs an --image_size of at least {_SMALLEST_FOR_SSIM}")
         if self.objective == "classification" and (self.transfer or self.method == "limix"):
@@ -121,7 +132,5 @@ class StreamSettings(Settings, StreamRecipe):
 
     @property
     def sources(self) -> list[str]:
-        """A stream that is named only for another objective takes its sources from there."""
-        objectives = [OBJECTIVES[self.objective], *OBJECTIVES.values()]
-        named = (each.streams[self.stream][0] for each in objectives if self.stream in each.streams)
-        return listed(next(named, self.stream))
+        named = OBJECTIVES[self.objective].streams
+        return listed(named[self.stream][0] if self.stream in named else self.stream)

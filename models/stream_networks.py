@@ -52,7 +52,8 @@ def beside_classifier(network: Network, layers: str, classes: int, width: float)
         hidden = [_dense({"dense_400": 400, "dense_100": 100}[layers], "relu")] * 2
     head = (*hidden, _dense(classes))
     blocks = {**network.blocks, "classifier_trunk": (), "classifier_head": head}
-    return replace(network, blocks=blocks, kind="beside", classes=classes, batch_norm=True)
+    batch_norm = network.batch_norm or layers == "resnet"
+    return replace(network, blocks=blocks, kind="beside", classes=classes, batch_norm=batch_norm)
 
 
 def _slim_resnet(width: float) -> list[Block]:

@@ -10,8 +10,10 @@ import pytest
 from data.errors import InputError
 from evaluation import figures
 from evaluation.evaluator import Evaluator
+from evaluation.extractors import Extractor
 from experiments import checkpoint, run
 from experiments.classification_job import ClassificationJob
+from experiments.generation_job import GenerationJob
 from experiments.progress_bar import ProgressBar
 from experiments.run_folder import RunFolder
 from experiments.settings import Places
@@ -112,10 +114,12 @@ def test_the_analysis_resumes_and_changes_no_training(tmp_path, monkeypatch):
     assert plain["weights"] == expected["weights"]
 
 
-def test_a_missing_extractor_costs_two_scores_and_loses_none(tmp_path, capsys):
+def test_a_missing_extractor_costs_two_scores_and_loses_none(tmp_path, monkeypatch, capsys):
     folder, places = tmp_path / "run", Places(data_dir=tmp_path)
-    plain = train(replace(GENERATE, stream="toy", extractor="inception"), folder)["metrics"]
-    assert "fid will not be measured" in capsys.readouterr().err.partition("batch")[0]
+    settings = replace(GENERATE, stream="toy", extractor="inception")
+    GenerationJob(settings).load(places)
+    assert "fid will not be measured" in capsys.readouterr().err
+    plain = train(settings, folder)["metrics"]
     assert ("fid" in plain["overall"], "psnr" in plain["overall"]) == (False, True)
 
     run.evaluate([folder], places, None, extractor="random")
@@ -123,7 +127,9 @@ def test_a_missing_extractor_costs_two_scores_and_loses_none(tmp_path, capsys):
     assert "5 test images are too few" in printed.err
     assert "a seeded random network on 5 images; not comparable" in printed.out
     assert scored["overall"]["fid"] > 0
-    run.evaluate([folder], places, None)
+    monkeypatch.setattr(Extractor, "__call__", lambda *_: 1 / 0)
+    run.evaluate([folder], places, None, extractor="random")
+    assert "cannot be used: division by zero" in capsys.readouterr().err
     assert outcome(folder)["metrics"] == scored
 
 

@@ -117,7 +117,7 @@ def test_ocm_saves_on_sigterm_then_finishes_with_transfer(tmp_path):
     assert figures_in(tmp_path) == expected
 
 
-def test_a_resnet_classifies_a_stream_within_its_budget(tmp_path):
+def test_a_resnet_classifies_a_stream(tmp_path):
     np.savez(tmp_path / "cifar10.npz", x_train=random_pixels(120, 12, 3), y_train=[0, 1, 2] * 40)
     words = ["--scale=tiny", "--stream=split_cifar10", "--objective=classification", "--data_dir=."]
     launch("train_ocm.py", *words, "--image_size=12", "--run_dir=run", cwd=tmp_path, check=True)

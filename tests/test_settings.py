@@ -94,6 +94,7 @@ def test_a_bad_flag_is_named(word, cause, monkeypatch):
         ("--stream=split_fashion", "missing data"),
         ("--method=cndpm", "lower --short_term_size"),
         ("--network=colour", "has no density"),
+        ("--stream=ctc --objective=density", "is a stream for --objective=generation"),
         ("--memory_budget=10", "--memory_budget is 10"),
         ("stray", "unexpected argument"),
     ],
@@ -101,7 +102,9 @@ def test_a_bad_flag_is_named(word, cause, monkeypatch):
 def test_bad_input_ends_before_a_folder_is_made(word, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
-    monkeypatch.setattr(sys, "argv", ["script", "--stream=mnist_sample", "--train_images=9", word])
+    monkeypatch.setattr(
+        sys, "argv", ["script", "--stream=mnist_sample", "--train_images=9", *word.split()]
+    )
     with pytest.raises(SystemExit, match=cause):
         commands.train("", StreamSettings)
     assert list(tmp_path.iterdir()) == []

@@ -12,6 +12,7 @@ from experiments.stream_settings import StreamSettings
 from methods.streams.registry import METHODS
 from models.inference import Inference
 from models.mixture import Mixture
+from models.networks import CLASSIFIER
 from tests.toys import changed, classifying_network, flat_pixels, learn, levels, parts_of
 
 NETWORK = replace(classifying_network("beside"), batch_norm=False)
@@ -60,6 +61,16 @@ def test_a_new_component_trains_its_own_vae_heads_and_classifier():
     feed(ocm, 4, train=True)
     first, second = map(changed, before, ocm.mixture.components)
     assert (first, second) == ([], ["encoder_head", "decoder_head", "classifier_head"])
+
+
+@pytest.mark.parametrize(("weights", "moves"), [(None, True), (np.ones(4), False)])
+def test_a_batch_shared_among_experts_moves_no_statistics(weights, moves):
+    cndpm = method_named("cndpm")
+    cndpm.mixture = Mixture(replace(NETWORK, batch_norm=True))
+    trunk = cndpm.mixture.grow().parts["classifier_trunk"]
+    batch = Examples(flat_pixels([200] * 4), np.zeros(4, "i4"))
+    list(cndpm.plan(0, CLASSIFIER, batch, 1, weights).chunks())
+    assert trunk.non_trainable_weights[0].numpy().any() == moves
 
 
 def certain_mixture(*chances):

@@ -11,6 +11,8 @@ from data.streams import Imbalance, Stream, arrange
 from data.tasks import Selection, load_tasks
 from tests.toys import flat_pixels, levels
 
+BALANCED = Imbalance()
+
 
 @pytest.fixture
 def load(tmp_path):
@@ -22,7 +24,7 @@ def load(tmp_path):
     return lambda *names, **options: load_tasks(names, Selection(4, **options), tmp_path)
 
 
-def passing(sources, class_order=(), imbalance=None):
+def passing(sources, class_order=(), imbalance=BALANCED):
     stream = Stream(sources, arrange(sources, class_order, 0, imbalance), batch_size=7)
     return np.concatenate([levels(batch) for batch in stream])
 
@@ -57,7 +59,7 @@ def test_labels_travel_with_their_images_and_sources_have_their_own_classes(load
     sources = load("six", "other+invert", "six+shuffle")
     labels, _, names = number_classes(sources, by_source=True)
     assert (len(names), names[6]) == (12, "other 0")
-    for batch in Stream(sources, arrange(sources, (), 0), 7, labels):
+    for batch in Stream(sources, arrange(sources, (), 0, BALANCED), 7, labels):
         greys = np.array(levels(batch))
         assert (batch.given == np.where(greys < 60, greys % 6, 6 + (255 - greys) % 6)).all()
 
@@ -73,4 +75,4 @@ def test_a_stream_from_disk_is_the_same_and_decodes_only_its_batch(load, tmp_pat
 
     decoded, decode = [], folders._decode
     monkeypatch.setattr(folders, "_decode", lambda path: decoded.append(path) or decode(path))
-    assert len(Stream(on_disk, arrange(on_disk, (), 0), 7)[4]) == len(decoded) == 7
+    assert len(Stream(on_disk, arrange(on_disk, (), 0, BALANCED), 7)[4]) == len(decoded) == 7

@@ -35,7 +35,7 @@ class StreamMethod(Method[Examples]):
         self.short_term = Examples(np.zeros((0, *mixture.network.image_shape), np.uint8), labels)
         self.long_term = self.short_term
         self.peak = 0
-        self._loops: dict[str, Loop] = {}
+        self._loops: dict[tuple[str, bool], Loop] = {}
 
     @property
     def memory(self) -> Examples:
@@ -83,9 +83,11 @@ class StreamMethod(Method[Examples]):
         weights: np.ndarray | None = None,
     ) -> Lesson:
         """Trains those parts of that component. `weights` scale the images' losses."""
+        # A weighted batch is partly other components' images, and must not move statistics.
+        still = weights is not None and self.mixture.network.batch_norm
         weights = np.ones(len(examples)) if weights is None else weights
         return Lesson(
-            self._loop(number, learning),
+            self._loop(number, learning, still),
             (weights.astype(np.float32), *examples.arrays),
             images_per_step=self.recipe.batch_size,
             steps_per_epoch=max(1, len(examples) // self.recipe.batch_size),
@@ -94,10 +96,10 @@ class StreamMethod(Method[Examples]):
             capacity=self.capacity,
         )
 
-    def _loop(self, number: int, learning: Sequence[str]) -> Loop:
+    def _loop(self, number: int, learning: Sequence[str], still: bool) -> Loop:
         name = " ".join([str(number), *learning])
-        if name in self._loops:
-            return self._loops[name]
+        if (name, still) in self._loops:
+            return self._loops[name, still]
         recipe, component = self.recipe, self.mixture.components[number]
         goals = component.goals(learning)
         learners = {goal: self.learner(f"{name} {goal}", goals[goal][0]) for goal in goals}
@@ -109,13 +111,14 @@ class StreamMethod(Method[Examples]):
             noise = component.draw_noise(recipe.batch_size, fold(key, 1), recipe.draws)
 
             def losses(goal: str) -> KerasTensor:
+                options = {"given": labels, "learning": () if still else learning}
                 bound = {"bound": recipe.bound} if goal == "model" else {}
-                return weights * goals[goal][1](images, noise, given=labels, **bound)
+                return weights * goals[goal][1](images, noise, **options, **bound)
 
             return [learner.descend(partial(losses, goal)) for goal, learner in learners.items()]
 
-        self._loops[name] = Loop(step, component, learners)
-        return self._loops[name]
+        self._loops[name, still] = Loop(step, component, learners)
+        return self._loops[name, still]
 
     def drop_learners(self) -> None:
         super().drop_learners()
