@@ -14,7 +14,8 @@ _SMALLEST_FOR_SSIM = 11
 
 
 @dataclass(frozen=True, kw_only=True)
-class StreamSettings(Settings, StreamRecipe):
+class StreamSettings(StreamRecipe, Settings):
+    # The recipe comes first: of two bases with the same field, a dataclass takes the first's.
     kind = "stream"
 
     stream: str = setting("split_mnist", f"{', '.join(_NAMES)}, or a list of SOURCE[+transform].")

@@ -5,6 +5,7 @@ import pytest
 from data.errors import InputError
 from experiments import commands, flags, run, startup
 from experiments.stream_settings import StreamSettings
+from experiments.supervised_settings import SupervisedSettings
 from experiments.unsupervised_settings import UnsupervisedSettings
 
 
@@ -19,6 +20,20 @@ def test_a_flag_beats_the_scale_even_when_it_repeats_the_default(monkeypatch):
     settings = parsed(monkeypatch, *words, "--class_order=3,1")
     assert (settings.draws, settings.test_images, settings.test_draws) == (50, None, 200)
     assert (settings.keep_admitted, settings.class_order) == (False, (3, 1))
+
+
+@pytest.mark.parametrize(
+    ("settings", "recipe"),
+    [
+        (StreamSettings.resolve(), (1e-4, 0.5, 100, 64)),
+        (StreamSettings.resolve(objective="generation"), (5e-5, 0.5, 100, 64)),
+        (UnsupervisedSettings.resolve(), (2e-4, 0.5, 20, 64)),
+        (SupervisedSettings.resolve(), (2e-4, 0.5, 20, 64)),
+        (SupervisedSettings.resolve(tasks="split_cifar"), (1e-4, 0.5, 200, 64)),
+    ],
+)
+def test_the_papers_recipes(settings, recipe):
+    assert (settings.learning_rate, settings.beta_1, settings.epochs, settings.batch_size) == recipe
 
 
 @pytest.mark.parametrize(
