@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
+DATA_DIR ?= datasets
 RUN := $(VENV)/bin/python
 
 # Without an NVIDIA GPU, several gigabytes of CUDA libraries would go unused.
 HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -m1 '^GPU')
 FOR_THIS_MACHINE := $(if $(HAS_GPU),cat,sed 's/\[and-cuda\]//')
 
-.PHONY: install demo test lint
+.PHONY: install demo results test lint
 
 install: $(VENV)/installed
 
@@ -22,6 +23,10 @@ demo: install
 	$(RUN) train_ocm.py --scale=small --run_dir=runs/demo/ocm \
 		--stream=mnist_sample --method=dynamic_ocm --epochs=10 --evaluate_every=3
 	$(RUN) evaluate.py runs/demo/limix runs/demo/ocm --report=runs/demo/report.html
+
+results: install
+	$(RUN) reproduce.py --report_only --runs_dir=results --data_dir=$(DATA_DIR)
+	mv results/results.md docs/results.md
 
 test: install
 	$(RUN) -m pytest --numprocesses=2 --dist=worksteal

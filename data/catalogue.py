@@ -67,3 +67,22 @@ CATALOGUE = {
     "edges2shoes": Entry(_PIX2PIX_HOME, paired=True),
     "edges2handbags": Entry(_PIX2PIX_HOME, paired=True),
 }
+
+FULL_SIZES = {
+    "mnist": (60_000, 10_000),
+    "fashion_mnist": (60_000, 10_000),
+    "omniglot": (19_280, 13_180),
+    "cifar10": (50_000, 10_000),
+    "cifar100": (50_000, 10_000),
+    "tiny_imagenet": (100_000, 10_000),
+    "svhn": (73_257, 26_032),
+    "celeba": (192_599, 10_000),
+    "cacd": (153_446, 10_000),
+    "chairs": (85_366, 1_000),
+    "imagenet": (1_281_167, 50_000),
+    "maps": (1_096, 1_098),
+    "facades": (400, 106),
+    "edges2shoes": (49_825, 200),
+    "edges2handbags": (138_567, 200),
+}
+"""The training and test images of each complete set, as we split it."""

@@ -29,14 +29,15 @@ def find_sources(
     names: Iterable[str], data_dir: Path, download: bool = False, paired: bool = False
 ) -> dict[str, Source]:
     """Every source by name, or one error that lists all that are missing."""
-    found = {
-        name: _find_pairs(name, data_dir) if paired else _find(name, data_dir, download)
-        for name in names
-    }
-    missing = [_advice(name, data_dir) for name, source in found.items() if source is None]
+    found = {name: find_source(name, data_dir, download, paired) for name in names}
+    missing = [advice(name, data_dir) for name, source in found.items() if source is None]
     if missing:
         raise InputError("\n  ".join(["missing data:", *missing]))
     return {name: source for name, source in found.items() if source is not None}
+
+
+def find_source(name: str, data_dir: Path, download: bool, paired: bool) -> Source | None:
+    return _find_pairs(name, data_dir) if paired else _find(name, data_dir, download)
 
 
 def is_paired(name: str, data_dir: Path) -> bool:
@@ -130,7 +131,7 @@ def _through_tfds(entry: Entry, data_dir: Path, download: bool) -> Source | None
     return Source("tfds", read, entry.crop, entry.tfds_inverted)
 
 
-def _advice(name: str, data_dir: Path) -> str:
+def advice(name: str, data_dir: Path) -> str:
     if _is_path(name):
         return f"{name}: no such file or folder"
     archive, folder = data_dir / f"{name}.npz", data_dir / name
@@ -141,5 +142,5 @@ def _advice(name: str, data_dir: Path) -> str:
         return f"{name}: unknown name, and neither {archive} nor {folder}{os.sep} exists. {hint}"
     entry = CATALOGUE[name]
     layout = folder / entry.marker if entry.marker else f"images in {folder / 'train'}{os.sep}"
-    advice = f"{name}: get it from {entry.home} and provide {layout} or {archive}"
-    return advice + (", or pass --download (needs TensorFlow)" if entry.tfds_name else "")
+    where = f"{name}: get it from {entry.home} and provide {layout} or {archive}"
+    return where + (", or pass --download (needs TensorFlow)" if entry.tfds_name else "")

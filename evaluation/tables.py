@@ -1,7 +1,10 @@
 """A run's `metrics.json` as tables, for the terminal and for the report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from evaluation.published import Result
 
 _DECIMALS = {"ssim": 3, "ssim_standard": 3, "mse_per_pixel": 4}
 
@@ -70,6 +73,28 @@ def tables(metrics: dict[str, Any]) -> list[Table]:
 def as_text(title: str, metrics: dict[str, Any]) -> str:
     lines = [title, *(f"  {name}: {value}" for name, value in facts(metrics).items())]
     return "\n\n".join(["\n".join(lines), *(table.as_text() for table in tables(metrics))])
+
+
+def beside_published(results: Sequence[Result]) -> str:
+    rows = [
+        [
+            f"{each.cell.table}: {each.cell.row}, {each.cell.column}, {each.cell.metric}",
+            each.ours_text,
+            each.published_text,
+            each.verdict,
+        ]
+        for each in results
+    ]
+    table = Table("Beside the papers", ["", "ours", "published", "verdict"], rows)
+    notes = dict.fromkeys(note for each in results for note in each.notes)
+    return "\n".join([table.as_text(), *(f"  {note}" for note in notes)])
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"
 
 
 def _scores(title: str, summary: dict[str, Any]) -> Table:

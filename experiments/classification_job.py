@@ -24,7 +24,6 @@ from models.supervised_networks import classifier_alone, grey_network, with_clas
 
 class ClassificationJob(TaskJob):
     settings: SupervisedSettings
-    settings_type = SupervisedSettings
     methods = CLASSIFYING
     curve_label = "target risk: test error, %"
     classes = 10
@@ -80,7 +79,6 @@ class ClassificationJob(TaskJob):
 class _Auxiliary(Job):
     """The run's classifier without its generator, learning one set of examples."""
 
-    settings_type = SupervisedSettings
     methods = CLASSIFYING
     unit = "task"
 

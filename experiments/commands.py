@@ -9,8 +9,12 @@ from pathlib import Path
 
 from data.errors import InputError
 from experiments import flags, startup
+from experiments.reproduction.options import Options
 from experiments.settings import Places, Settings
 from methods.recipe import setting
+
+FAILURES = (InputError, OSError, FloatingPointError)
+"""Those whose message says enough, with no traceback."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,20 +34,26 @@ class _Evaluation:
 def train(usage: str, settings_type: type[Settings]) -> None:
     with _one_message():
         (chosen, places, given), words = flags.parse(usage, settings_type, Places, _Training)
-        if words:
-            raise InputError(f"unexpected argument '{words[0]}'; flags look like --name=value")
+        _refuse(words)
         implied = settings_type.implied(chosen, Places(**places))
         settings, options = settings_type.resolve(**chosen, **implied), _Training(**given)
-        device = startup.start(settings.deterministic)
+        if not options.dry_run:
+            start_training(settings, Places(**places), options.run_dir)
+            return
+        startup.start()
         from experiments import run
 
-        if options.dry_run:
-            print(json.dumps(run.describe(settings), indent=2))
-            return
-        startup.announce(device)
-        for warning in settings.warnings():
-            startup.warn(warning)
-        run.train(settings, Places(**places), options.run_dir, device)
+        print(json.dumps(run.describe(settings), indent=2))
+
+
+def start_training(settings: Settings, places: Places, run_dir: Path | None) -> None:
+    device = startup.start(settings.deterministic)
+    from experiments import run
+
+    startup.announce(device)
+    for warning in settings.warnings():
+        startup.warn(warning)
+    run.train(settings, places, run_dir, device)
 
 
 def evaluate(usage: str) -> None:
@@ -58,15 +68,34 @@ def evaluate(usage: str) -> None:
         run.evaluate(list(map(Path, words)), Places(**places), options.report, options.extractor)
 
 
+def reproduce(usage: str) -> None:
+    with _one_message():
+        (given, places), words = flags.parse(usage, Options, Places)
+        _refuse(words)
+        options = Options(**given)
+        from experiments.reproduction import command
+
+        command.reproduce(options, Places(**places))
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, FloatingPointError):
+        advice = "try a lower --learning_rate, in another --run_dir"
+        return f"{error}. The last good checkpoint is kept; {advice}"
+    return str(error)
+
+
+def _refuse(words: list[str]) -> None:
+    if words:
+        raise InputError(f"unexpected argument '{words[0]}'; flags look like --name=value")
+
+
 @contextmanager
 def _one_message() -> Iterator[None]:
     try:
         yield
-    except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except FloatingPointError as error:
-        advice = "try a lower --learning_rate, in another --run_dir"
-        sys.exit(f"error: {error}. The last good checkpoint is kept; {advice}")
+    except FAILURES as error:
+        sys.exit(f"error: {explained(error)}")
     except KeyboardInterrupt as interrupt:
         print(f"interrupted{''.join(f': {note}' for note in interrupt.args)}", file=sys.stderr)
         sys.exit(130)

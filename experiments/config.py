@@ -1,8 +1,6 @@
 """What `config.json` holds, and the checks that a folder belongs to a command and its data."""
 
-import json
 import platform
-from dataclasses import asdict
 from importlib import import_module
 from itertools import product
 from typing import Any
@@ -15,6 +13,7 @@ from experiments.job import Job
 from experiments.run_folder import RunFolder
 from experiments.settings import Settings
 from experiments.startup import Device
+from experiments.stored_settings import as_json, stored_settings
 from experiments.stream_classification_job import StreamClassificationJob
 from experiments.stream_job import StreamJob
 from experiments.translation_job import TranslationJob
@@ -28,7 +27,6 @@ JOBS: dict[str, type[Job]] = {
     "stream generation": GenerationJob,
     "stream classification": StreamClassificationJob,
 }
-_SETTINGS = {job.settings_type.kind: job.settings_type for job in JOBS.values()}
 _HASHED = {"sha256": "images", "labels_sha256": "labels"}
 
 
@@ -43,24 +41,6 @@ def configuration(job: Job, device: Device) -> dict[str, Any]:
         "versions": {"python": platform.python_version(), **versions},
         "sources": _sources(job),
     }
-
-
-def as_json(settings: Settings) -> dict[str, Any]:
-    return json.loads(json.dumps(asdict(settings), sort_keys=True))
-
-
-def stored_settings(folder: RunFolder) -> Settings:
-    """A setting that is newer than the folder takes its default."""
-    config = folder.read_config()
-    try:
-        values: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in config["settings"].items()
-        }
-        return _SETTINGS[config["kind"]](**values)
-    except (KeyError, TypeError) as error:
-        raise InputError(
-            f"{folder.config} is damaged, or from a later release ({error})"
-        ) from error
 
 
 def check_settings(folder: RunFolder, settings: Settings) -> None:

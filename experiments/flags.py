@@ -75,7 +75,7 @@ def _help(usage: str, groups: Sequence[type]) -> str:
             lines.append(f"--[no]{field.name} ({'on' if default else 'off'})")
         else:
             choices = "|".join(field.metadata.get("choices", ()))
-            shown = "none" if default in (None, ()) else default
+            shown = "none" if default in (None, (), "") else default
             lines.append(
                 f"--{field.name}={choices} ({shown})" if choices else f"--{field.name} ({shown})"
             )

@@ -25,7 +25,6 @@ class Finished(NamedTuple):
 
 
 class Job(ABC):
-    settings_type: ClassVar[type[Settings]]
     methods: ClassVar[Mapping[str, type[Method]]]
     unit: ClassVar[str]
     """What a stage is: `task` or `batch`."""
@@ -58,15 +57,11 @@ class Job(ABC):
             settings.train_images,
             settings.test_images,
             settings.validation,
-            self.subsets,
+            settings.subsets,
             self.from_disk,
         )
         self.tasks = load_tasks(settings.sources, selection, places.data_dir, places.download)
         self.stages = self.arrange()
-
-    @property
-    def subsets(self) -> Mapping[str, tuple[int, int]]:
-        return {}
 
     @property
     def channels(self) -> int:

@@ -1,8 +1,5 @@
 """A run from start to end: check, load, train or resume, evaluate."""
 
-import hashlib
-import json
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -15,9 +12,11 @@ from experiments import checkpoint, config
 from experiments.job import Finished, Job
 from experiments.log import logging_to
 from experiments.progress_bar import ProgressBar
+from experiments.reproduction import results
 from experiments.run_folder import RunFolder, write_json, write_text
 from experiments.settings import Places, Settings
 from experiments.startup import Device
+from experiments.stored_settings import as_json, folder_name, stored_settings
 from experiments.stream_settings import StreamSettings
 from experiments.training import Progress, Trainer
 from methods.method import Method
@@ -29,12 +28,12 @@ def describe(settings: Settings) -> dict[str, Any]:
     """What `--dry_run` prints. It reads no data."""
     component = Mixture(config.JOBS[settings.job](settings).network).grow()
     parameters = {"one_component": count_parameters([component])}
-    return {**config.as_json(settings), "sources": settings.sources, "parameters": parameters}
+    return {**as_json(settings), "sources": settings.sources, "parameters": parameters}
 
 
 def train(settings: Settings, places: Places, run_dir: Path | None, device: Device) -> None:
     job = config.JOBS[settings.job](settings)
-    folder = RunFolder(run_dir or _default_run_dir(settings))
+    folder = RunFolder(run_dir or Path("runs", folder_name(settings)))
     if folder.config.exists():
         config.check_settings(folder, settings)
     job.load(places)
@@ -47,7 +46,7 @@ def evaluate(
     run_dirs: Sequence[Path], places: Places, page: Path | None, extractor: str | None = None
 ) -> None:
     folders = [RunFolder(path) for path in run_dirs]
-    all_settings = [config.stored_settings(folder) for folder in folders]
+    all_settings = [stored_settings(folder) for folder in folders]
     sections = []
     for folder, settings in zip(folders, all_settings, strict=True):
         if extractor and isinstance(settings, StreamSettings):
@@ -139,12 +138,8 @@ def _score(job: Job, folder: RunFolder, method: Method, progress: Progress) -> r
     title, stored = job.settings.title, folder.read_config()
     section = report.Section(title, stored, metrics, folder.figures, progress.history)
     write_text(folder.report, report.render([section]))
-    print(f"\n{tables.as_text(section.title, metrics)}\n\nReport: {folder.report}", flush=True)
+    print(f"\n{tables.as_text(section.title, metrics)}", flush=True)
+    if published := results.of_one_run(folder):
+        print(f"\n{tables.beside_published(published)}")
+    print(f"\nReport: {folder.report}", flush=True)
     return section
-
-
-def _default_run_dir(settings: Settings) -> Path:
-    """The same command finds the same folder, and any other setting gets its own."""
-    digest = hashlib.sha256(json.dumps(config.as_json(settings)).encode()).hexdigest()[:6]
-    name = re.sub(r"\W+", "-", settings.experiment)[-40:].strip("-")
-    return Path("runs", f"{name}-{settings.method}-{settings.scale}-seed{settings.seed}-{digest}")

@@ -25,6 +25,9 @@ class RunFolder:
         self.events = path / "tensorboard"
         self.report = path / "report.html"
 
+    def figure(self, name: str) -> Path:
+        return self.figures / f"{name}.png"
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         try:

@@ -12,6 +12,7 @@ from methods.recipe import Recipe, setting
 
 Values = Mapping[str, Any]
 
+SCALES = ("paper", "small", "tiny")
 _LIMITS = {"at_least": operator.ge, "above": operator.gt, "below": operator.lt}
 
 
@@ -20,12 +21,13 @@ class Settings(Recipe):
     """Everything that decides a run's result. `config.json` holds it."""
 
     kind: ClassVar[str]
+    script: ClassVar[str]
 
     method: str
     scale: str = setting(
         "paper",
         "paper: the published recipe, for a GPU. small: minutes on a laptop. tiny: for tests.",
-        choices=("paper", "small", "tiny"),
+        choices=SCALES,
     )
     image_size: int = setting(32, "The side to which images are resized.", at_least=11)
     train_images: int | None = setting(None, "The most training images a source.", at_least=1)
@@ -37,16 +39,7 @@ class Settings(Recipe):
     deterministic: bool = setting(False, "Make a GPU repeat its results exactly, more slowly.")
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value, rules = getattr(self, field.name), field.metadata
-            if isinstance(value, float) and not math.isfinite(value):
-                raise InputError(f"--{field.name} must be a finite number, not {value}")
-            if "choices" in rules and value not in rules["choices"]:
-                raise unknown(field.name, value, rules["choices"])
-            for name, holds in _LIMITS.items():
-                if name in rules and value is not None and not holds(value, rules[name]):
-                    limit = f"{name.replace('_', ' ')} {rules[name]}"
-                    raise InputError(f"--{field.name} must be {limit}, not {value}")
+        check_limits(self)
 
     @classmethod
     def resolve(cls, **chosen: Any) -> Self:
@@ -80,6 +73,11 @@ class Settings(Recipe):
         raise NotImplementedError
 
     @property
+    def subsets(self) -> Mapping[str, tuple[int, int]]:
+        """Sources of which the experiment itself takes only so many training and test images."""
+        return {}
+
+    @property
     def title(self) -> str:
         return f"{self.method} on {self.experiment} ({self.scale} scale, seed {self.seed})"
 
@@ -93,6 +91,19 @@ class Places:
 
     data_dir: Path = setting(Path("datasets"), "Where named sources are looked for.")
     download: bool = setting(False, "Download missing sources through TFDS, and Inception.")
+
+
+def check_limits(settings: Any) -> None:
+    for field in fields(settings):
+        value, rules = getattr(settings, field.name), field.metadata
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InputError(f"--{field.name} must be a finite number, not {value}")
+        if "choices" in rules and value not in rules["choices"]:
+            raise unknown(field.name, value, rules["choices"])
+        for name, holds in _LIMITS.items():
+            if name in rules and value is not None and not holds(value, rules[name]):
+                limit = f"{name.replace('_', ' ')} {rules[name]}"
+                raise InputError(f"--{field.name} must be {limit}, not {value}")
 
 
 def unknown(flag: str, value: str, choices: Any) -> InputError:

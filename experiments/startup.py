@@ -26,8 +26,7 @@ class Device:
     is_gpu: bool
 
 
-def start(deterministic: bool = False) -> Device:
-    """Call this before anything imports Keras."""
+def chosen_backend() -> str:
     backend = os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     if backend not in _REQUIREMENTS:
         raise InputError(f"KERAS_BACKEND is {backend}; choose from {', '.join(_REQUIREMENTS)}")
@@ -36,6 +35,12 @@ def start(deterministic: bool = False) -> Device:
             f"{backend} is not installed; install {_REQUIREMENTS[backend]}, or set KERAS_BACKEND "
             f"to the one of {' and '.join(_REQUIREMENTS)} that you have"
         )
+    return backend
+
+
+def start(deterministic: bool = False) -> Device:
+    """Call this before anything imports Keras."""
+    backend = chosen_backend()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on many CPUs.
     with _without_native_logs():
@@ -49,10 +54,10 @@ def start(deterministic: bool = False) -> Device:
 
 def announce(device: Device) -> None:
     print(f"Device: {device.name}, with {device.backend}", flush=True)
-    if not device.is_gpu and (unused := _nvidia_gpu()):
+    if not device.is_gpu and (unused := _nvidia_gpus()):
         package = "tensorflow[and-cuda]" if device.backend == "tensorflow" else "jax[cuda12]"
         warn(
-            f"{unused} is present but unused. Install '{package}', and check the driver and "
+            f"{unused[0]} is present but unused. Install '{package}', and check the driver and "
             "CUDA_VISIBLE_DEVICES"
         )
 
@@ -76,13 +81,19 @@ def _without_native_logs() -> Iterator[None]:
             os.close(original)
 
 
-def _nvidia_gpu() -> str | None:
+def visible_gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them. This loads no backend."""
+    every = ",".join(map(str, range(len(_nvidia_gpus()))))
+    named = os.environ.get("CUDA_VISIBLE_DEVICES", every).split(",")
+    return [name for name in named if name not in ("", "-1")]
+
+
+def _nvidia_gpus() -> list[str]:
     if not shutil.which("nvidia-smi"):
-        return None
+        return []
     listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
-    return (
-        listing.stdout.partition(" (UUID")[0].strip() if listing.stdout.startswith("GPU") else None
-    )
+    lines = listing.stdout.splitlines()
+    return [line.partition(" (UUID")[0] for line in lines if line.startswith("GPU")]
 
 
 def _processor() -> str:

@@ -25,7 +25,6 @@ from models.stream_networks import colour_network, density_network
 class StreamJob(Job):
     settings: StreamSettings
     stages: Stream
-    settings_type = StreamSettings
     methods = METHODS
     unit = "batch"
 

@@ -17,6 +17,7 @@ _SMALLEST_FOR_SSIM = 11
 class StreamSettings(StreamRecipe, Settings):
     # The recipe comes first: of two bases with the same field, a dataclass takes the first's.
     kind = "stream"
+    script = "train_ocm.py"
 
     stream: str = setting("split_mnist", f"{', '.join(_NAMES)}, or a list of SOURCE[+transform].")
     objective: str = setting(

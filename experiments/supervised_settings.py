@@ -52,12 +52,14 @@ SCALED: dict[tuple[str, str], Values] = {
     },
     ("small", "itoi"): {"width": 1 / 4, "epochs": 10, "kl_weight": 300.0},
     **{("tiny", name): {"classifier_width": 1 / 64} for name in TASKS},
+    ("tiny", "split_cifar"): {"classifier_width": 1 / 64, "test_images": 128},
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class SupervisedSettings(TaskSettings):
     kind = "supervised"
+    script = "train_supervised.py"
     named = TASKS
 
     tasks: str = setting("msfirc", f"{', '.join(TASKS)}, or a list of SOURCE[+transform].")

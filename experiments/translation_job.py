@@ -19,7 +19,6 @@ from models.supervised_networks import translation_network
 
 class TranslationJob(TaskJob):
     settings: SupervisedSettings
-    settings_type = SupervisedSettings
     methods = TRANSLATING
     curve_label = "mse on test images"
 

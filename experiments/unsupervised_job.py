@@ -1,21 +1,17 @@
 """Task-by-task learning without labels: LIMix and its baselines."""
 
-from collections.abc import Mapping
-
 from matplotlib.figure import Figure
 
 from data.examples import Examples
 from evaluation import pictures
 from evaluation.on_tasks import TaskScorer
 from experiments.task_job import TaskJob
-from experiments.unsupervised_settings import SUBSETS, UnsupervisedSettings
 from methods.tasks.registry import METHODS
 from methods.tasks.task_method import TaskMethod
 from models.networks import Network, limix_network
 
 
 class UnsupervisedJob(TaskJob):
-    settings_type = UnsupervisedSettings
     methods = METHODS
     curve_label = "negative ELBO on test images"
 
@@ -25,10 +21,6 @@ class UnsupervisedJob(TaskJob):
         return limix_network(
             settings.image_size, settings.width, settings.batch_norm, settings.method
         )
-
-    @property
-    def subsets(self) -> Mapping[str, tuple[int, int]]:
-        return SUBSETS.get(self.settings.tasks, {})
 
     def arrange(self) -> list[Examples]:
         return [Examples(task.train.pixels) for task in self.tasks]

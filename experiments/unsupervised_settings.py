@@ -1,5 +1,6 @@
 """The settings and named experiments of `train_unsupervised.py`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from experiments.settings import Values
@@ -18,6 +19,7 @@ EXPERIMENTS: dict[str, Values] = {"cccos": {"image_size": 64, "threshold": 0.0}}
 @dataclass(frozen=True, kw_only=True)
 class UnsupervisedSettings(TaskSettings):
     kind = "unsupervised"
+    script = "train_unsupervised.py"
     named = TASKS
 
     tasks: str = setting("msfir", "msfir, cccos, or a list of SOURCE[+transform].")
@@ -27,6 +29,10 @@ class UnsupervisedSettings(TaskSettings):
     @property
     def has_student(self) -> bool:
         return self.student
+
+    @property
+    def subsets(self) -> Mapping[str, tuple[int, int]]:
+        return SUBSETS.get(self.tasks, {})
 
     def presets(self) -> list[Values]:
         return [SCALES[self.scale], EXPERIMENTS.get(self.tasks, {})]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import zip_longest
+from math import prod
 from typing import Any
 
 import keras
@@ -22,6 +23,8 @@ class Part(layers.Layer):
         super().__init__(**kwargs)
         self.blocks = tuple(blocks)
         self.seed = seed
+        self.multiplications = 0
+        """For one image, in the matrix products and convolutions, once it is built."""
         rng = np.random.default_rng(seed)
         self.stacks = [_layers(block, rng) for block in blocks]
 
@@ -30,6 +33,7 @@ class Part(layers.Layer):
             input_shape = (*input_shape[:-1], input_shape[-1] + (channels or 0))
             for layer in stack:
                 layer.build(input_shape)
+                self.multiplications += _multiplications(layer, input_shape)
                 input_shape = layer.compute_output_shape(input_shape)
         self.output_size = input_shape
 
@@ -94,6 +98,15 @@ class _Residual(layers.Layer):
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return self.paths[0].output_size
+
+
+def _multiplications(layer: layers.Layer, input_shape: Shape) -> int:
+    if isinstance(layer, _Residual):
+        return sum(path.multiplications for path in layer.paths)
+    if not hasattr(layer, "kernel"):
+        return 0
+    grids = (input_shape, layer.compute_output_shape(input_shape))
+    return prod(layer.kernel.shape) * min(prod(shape[1:-1]) for shape in grids)
 
 
 def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:

@@ -11,7 +11,7 @@ import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 from experiments import checkpoint
-from tests.toys import command, launch, outcome, random_pixels
+from tests.toys import ROOT, command, launch, outcome, random_pixels
 
 
 def figures_in(folder):
@@ -32,9 +32,7 @@ def test_a_dry_run_needs_no_data_and_prints_only_json(words, count, tmp_path):
     assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
 
 
-@pytest.mark.parametrize(
-    "script", ["train_unsupervised.py", "train_supervised.py", "train_ocm.py", "evaluate.py"]
-)
+@pytest.mark.parametrize("script", sorted(path.name for path in ROOT.glob("*.py")))
 def test_help(script):
     assert "--data_dir" in launch(script, "--help", check=True).stdout
 

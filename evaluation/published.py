@@ -1,0 +1,151 @@
+"""The papers' numbers, and the verdict on one of ours beside one of theirs."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+TITLES = {
+    "limix-1": "LIMix supplement, Table 1: reconstruction after CCCOS",
+    "limix-2": "LIMix supplement, Table 2: Split CIFAR",
+    "limix-3": "LIMix supplement, Table 3: classification after MSFIRRC",
+    "limix-4": "LIMix supplement, Table 4: parameters on MSFIR",
+    "limix-5": "LIMix supplement, Table 5: parameters on CCCOS",
+    "limix-6": "LIMix supplement, Table 6: parameters for classification",
+    "limix-benchmarks": "LIMix: Permuted and Split MNIST",
+    "ocm-main-1": "OCM, Table 1: density estimation",
+    "ocm-main-2": "OCM, Table 2: Split CIFAR10 generation",
+    "ocm-main-3": "OCM, Table 3: the cross-domain stream",
+    "ocm-main-5": "OCM, Table 5: classification",
+    "ocm-1": "OCM appendix, Table 1: the mixture of kernels",
+    "ocm-2": "OCM appendix, Table 2: CTC",
+    "ocm-3": "OCM appendix, Table 3: the cosine rule",
+    "ocm-4": "OCM appendix, Table 4: parameters for classification",
+    "ocm-figure-4a": "OCM appendix, Fig. 4a: the short-term memory's size",
+    "ocm-figure-4b": "OCM appendix, Fig. 4b: the threshold to admit",
+    "ocm-figure-5": "OCM appendix, Fig. 5: the threshold to grow",
+    "ocm-figure-7a": "OCM appendix, Fig. 7a: the batch size, for one VAE",
+    "ocm-figure-7b": "OCM appendix, Fig. 7b: the batch size, for the mixture",
+    "ocm-figure-10": "OCM appendix, Fig. 10: the kernel's width",
+    "ocm-figure-11": "OCM appendix, Fig. 11: imbalanced streams",
+}
+VERDICTS = {
+    "matches": "the paper's recipe, within the tolerance",
+    "better": "the paper's recipe, and better by more than the tolerance",
+    "worse": "the paper's recipe, and worse by more than the tolerance",
+    "differs": "the paper's recipe; a count, for which neither direction is better",
+    "not comparable": "it ran, but at another scale, or with other settings, data or extractor",
+    "not run": "it needs a run, or data",
+    "quoted": "the authors took it from another paper",
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    decimals: int
+    direction: int
+    """1 if more is better, −1 if less is, and 0 for a count."""
+    points: float = 0.0
+    share: float = 0.0
+    deviations: float = 0.0
+    """The tolerance is the largest of so many points, that share of the published value, and so
+    many published standard deviations."""
+
+
+METRICS = {
+    "accuracy": Metric("accuracy", 2, 1, points=1, deviations=2),
+    "log_likelihood": Metric("log-likelihood", 2, 1, share=0.03),
+    "mse": Metric("MSE", 2, -1, share=0.1),
+    "ssim": Metric("SSIM", 2, 1, points=0.03),
+    "psnr": Metric("PSNR", 2, 1, points=0.5),
+    "inception_score": Metric("IS", 2, 1, share=0.05),
+    "fid": Metric("FID", 2, -1, share=0.1),
+    "parameters": Metric("parameters", 0, 0, share=0.05),
+    "memory": Metric("memory", 0, 0, share=0.2),
+    "components": Metric("components", 1, 0),
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    table: str
+    row: str
+    column: str
+    metric: str
+    value: float
+    sd: float = 0.0
+    own: bool = True
+    """The authors measured it themselves."""
+    note: str = ""
+
+    def verdict(self, ours: float) -> str:
+        """On a number from the paper's own recipe."""
+        metric, gap = METRICS[self.metric], ours - self.value
+        spread = metric.deviations * self.sd
+        if round(abs(gap), 9) <= max(metric.points, metric.share * abs(self.value), spread):
+            return "matches"
+        if not metric.direction:
+            return "differs"
+        return "better" if gap * metric.direction > 0 else "worse"
+
+
+@dataclass(frozen=True)
+class Result:
+    cell: Cell
+    verdict: str
+    notes: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    """Those behind our number for its first seed, or else those that would give one."""
+    ours: float | None = None
+    sd: float | None = None
+    seeds: int = 0
+    hardware: str = ""
+    seconds: float = 0.0
+    """Of training, for one seed."""
+
+    @property
+    def reason(self) -> str:
+        return "; ".join([*self.notes, *(self.commands if self.verdict == "not run" else ())])
+
+    @property
+    def ours_text(self) -> str:
+        return "" if self.ours is None else _shown(self.cell.metric, self.ours, self.sd)
+
+    @property
+    def published_text(self) -> str:
+        return _shown(self.cell.metric, self.cell.value, self.cell.sd)
+
+
+def notes_on(results: Sequence[Result]) -> list[str]:
+    """Each note once, after the rows and columns that have it, unless that is all of them."""
+    own, lines = [each for each in results if each.cell.own], []
+    for note in dict.fromkeys(note for each in own for note in each.notes):
+        places = []
+        for side in ("row", "column"):
+            names = dict.fromkeys(getattr(each.cell, side) for each in own if note in each.notes)
+            if len(names) < len({getattr(each.cell, side) for each in own}):
+                places.append(", ".join(names))
+        lines.append(f"[{'; '.join(places)}] {note}" if places else note)
+    return lines
+
+
+@cache
+def cells() -> tuple[Cell, ...]:
+    with Path(__file__).with_name("published.csv").open(encoding="utf-8", newline="") as file:
+        _, *lines = csv.reader(file)
+    return tuple(
+        Cell(table, row, column, metric, float(value), float(sd or 0), origin == "own", note)
+        for table, row, column, metric, value, sd, origin, note in lines
+    )
+
+
+def _shown(metric: str, value: float, sd: float | None) -> str:
+    def number(size: float) -> str:
+        if metric == "parameters":
+            return f"{size / 1e6:,.2f}M"
+        text = f"{size:,.{METRICS[metric].decimals}f}"
+        return text.removesuffix(".0") if metric == "components" else text
+
+    return number(value) + (f" ± {number(sd)}" if sd else "")

@@ -1,0 +1,34 @@
+"""The flags of `reproduce.py`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from data.errors import InputError
+from experiments.settings import SCALES, check_limits
+from methods.recipe import setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    tables: str = setting("all", "The tables and figures to train for, such as limix-1,ocm-3.")
+    seeds: int = setting(5, "Train with so many seeds, counted from 0.", at_least=1)
+    scale: str = setting("paper", "As for the training scripts.", choices=SCALES)
+    runs_dir: Path = setting(Path("runs"), "Holds the runs, and gets the report.")
+    dry_run: bool = setting(False, "List the runs, the missing data and the time, and stop.")
+    report_only: bool = setting(False, "Write the report from the finished runs; train nothing.")
+    executor: str = setting("local", "Where the runs go.", choices=("local", "slurm"))
+    workers: int | None = setting(
+        None, "Local runs at a time. Without it, one for each GPU, or else one.", at_least=1
+    )
+    slurm: str = setting(
+        "",
+        "submitit's Slurm parameters, with spaces between them. They add to or replace "
+        "'time=1440 gpus_per_node=1 cpus_per_task=4 mem=32G', and none removes one.",
+    )
+
+    def __post_init__(self) -> None:
+        check_limits(self)
+        if self.slurm and self.executor != "slurm":
+            raise InputError("--slurm needs --executor=slurm")
+        if self.workers and self.executor != "local":
+            raise InputError("--workers is for local runs; try --slurm=array_parallelism=N")

@@ -1,0 +1,87 @@
+"""Sets our number, and a verdict, beside each published one."""
+
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from evaluation.published import Cell, Result, cells
+from experiments.reproduction.evidence import Evidence, Shelf
+from experiments.reproduction.experiment import Experiment, Run
+from experiments.reproduction.sizes import built_parameters
+from experiments.reproduction.targets import Target, target
+from experiments.run_folder import RunFolder
+
+Obstacles = Callable[[Iterable[Experiment]], Sequence[str]]
+"""What stands in the way of those experiments' runs."""
+
+
+def of_cell(cell: Cell, shelf: Shelf, scale: str, obstacles: Obstacles) -> Result:
+    if not cell.own:
+        return Result(cell, "quoted", ("the authors quote it from another paper",))
+    aim = target(cell)
+    evidence = shelf.best(aim.experiments)
+    if not aim.needs_run:
+        built = Run(aim.experiments[0].settings(scale, 0))
+        evidence = Evidence([[built]], shortfalls=built.shortfalls())
+    if evidence is None:
+        commands = tuple(each.command(scale) for each in aim.experiments)
+        return Result(cell, "not run", tuple(obstacles(aim.experiments)), commands)
+    return _judged(cell, aim.experiments, evidence)
+
+
+def of_one_run(folder: RunFolder) -> list[Result]:
+    shelf, results = Shelf([Run.read(folder)]), []
+    for cell in (cell for cell in cells() if cell.own):
+        experiments = target(cell).experiments
+        for experiment in experiments:
+            if evidence := shelf.best([experiment]):
+                results.append(_judged(cell, [experiment], evidence))
+    return results
+
+
+def _judged(cell: Cell, experiments: Sequence[Experiment], evidence: Evidence) -> Result:
+    aim, first = target(cell), evidence.first
+    scale, seed = first.settings.scale, first.settings.seed
+    commands = tuple(each.command(scale, seed, evidence.changes) for each in experiments)
+    runs = [run for runs in evidence.seeds for run in runs if run.folder]
+    extracted = all("extractor" in run.metrics for run in runs)
+    if cell.metric in ("fid", "inception_score") and not extracted:
+        note = "the run had no extractor; evaluate.py --extractor=… adds this score"
+        return Result(cell, "not run", (note,))
+
+    values = [statistics.fmean(_score(cell, aim, run) for run in runs) for runs in evidence.seeds]
+    ours, departures = statistics.fmean(values), evidence.departures
+    if len(experiments) < len(aim.experiments):
+        departures += (f"the published cell is the mean of {len(aim.experiments)} experiments",)
+    notes = departures or tuple(
+        filter(None, [aim.choices, cell.note and f"the published value: {cell.note}"])
+    )
+    if cap := dict(experiments[0].flags).get("max_components"):
+        counts = sorted({run.metrics["components"] for run in runs})
+        if counts != [cap]:
+            notes += (f"{cell.row} ended with {' or '.join(map(str, counts))}",)
+    devices = {f"{run.config['device']}, with {run.config['backend']}" for run in runs}
+    return Result(
+        cell,
+        "not comparable" if departures else cell.verdict(ours),
+        notes,
+        commands if runs else (f"python reproduce.py --tables={cell.table} --scale={scale}",),
+        ours,
+        statistics.stdev(values) if len(values) > 1 else None,
+        len(values),
+        "; ".join(sorted(devices)),
+        sum(run.metrics["train_seconds"] for run in runs) / len(values),
+    )
+
+
+def _score(cell: Cell, aim: Target, run: Run) -> Any:
+    if aim.score:
+        found: Any = run.metrics
+        for key in aim.score:
+            found = found[key]
+        return found
+    if cell.row == "Student":
+        return built_parameters(run.settings, 1)["student"]
+    # Under any other method, and before a run, the mixture grows or not with every task.
+    tasks = run.metrics.get("components") if cell.row == "LIMix" else None
+    return built_parameters(run.settings, tasks or len(run.settings.sources))["whole"]

@@ -1,0 +1,41 @@
+"""Settings as a run's `config.json` and its folder's name hold them. It loads no backend."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict
+from typing import Any
+
+from data.errors import InputError
+from experiments.run_folder import RunFolder
+from experiments.settings import Settings
+from experiments.stream_settings import StreamSettings
+from experiments.supervised_settings import SupervisedSettings
+from experiments.unsupervised_settings import UnsupervisedSettings
+
+_SETTINGS = {each.kind: each for each in (UnsupervisedSettings, SupervisedSettings, StreamSettings)}
+
+
+def as_json(settings: Settings) -> dict[str, Any]:
+    return json.loads(json.dumps(asdict(settings), sort_keys=True))
+
+
+def stored_settings(folder: RunFolder) -> Settings:
+    """A setting that is newer than the folder takes its default."""
+    config = folder.read_config()
+    try:
+        values: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in config["settings"].items()
+        }
+        return _SETTINGS[config["kind"]](**values)
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f"{folder.config} is damaged, or from a later release ({error})"
+        ) from error
+
+
+def folder_name(settings: Settings) -> str:
+    """The same command finds the same folder, and any other setting gets its own."""
+    digest = hashlib.sha256(json.dumps(as_json(settings)).encode()).hexdigest()[:6]
+    name = re.sub(r"\W+", "-", settings.experiment)[-40:].strip("-")
+    return f"{name}-{settings.method}-{settings.scale}-seed{settings.seed}-{digest}"

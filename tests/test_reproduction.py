@@ -1,0 +1,228 @@
+"""Cells, verdicts and plans, on run folders with made-up scores."""
+
+import csv
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from evaluation.published import TITLES, Cell, cells
+from experiments.reproduction import results
+from experiments.reproduction.evidence import Shelf
+from experiments.reproduction.experiment import Run, runs_in
+from experiments.reproduction.figure_targets import FIGURES
+from experiments.reproduction.plan import Planner, experiments_of
+from experiments.reproduction.sizes import built_parameters
+from experiments.reproduction.targets import stream, supervised, target, unsupervised
+from experiments.run_folder import RunFolder, write_json
+from experiments.settings import Places
+from experiments.stored_settings import as_json, folder_name
+from tests.toys import ROOT, launch, random_pixels
+
+OCM = stream("split_mnist", "density")
+
+
+def cell(table, row, column, metric):
+    (found,) = (
+        c for c in cells() if (c.table, c.row, c.column, c.metric) == (table, row, column, metric)
+    )
+    return found
+
+
+def stored(runs_dir, experiment=OCM, score=-132.0, scale="paper", held=60_000, **changes):
+    settings = replace(experiment.settings(scale, 0), **changes)
+    folder = RunFolder(runs_dir / folder_name(settings))
+    sources = {"mnist": {"train": {"available": held}, "test": {"available": 10_000}}}
+    machine = {"backend": "jax", "device": "CPU", "sources": sources}
+    write_json(folder.config, {"kind": settings.kind, "settings": as_json(settings), **machine})
+    overall = dict.fromkeys(("log_likelihood", "accuracy", "fid", "inception_score"), score)
+    counts = {"components": 1, "memory": {"long_term": 1000}, "parameters": {"model": 1}}
+    extractor = {"name": "random", "is_inception": False}
+    write_json(
+        folder.metrics, {"overall": overall, "train_seconds": 1, "extractor": extractor, **counts}
+    )
+    return folder
+
+
+def judged(runs_dir, *place):
+    shelf, wanted = Shelf(runs_in(runs_dir)), cell(*place)
+    return results.of_cell(wanted, shelf, "paper", lambda _: ())
+
+
+LIKELIHOOD = ("ocm-main-1", "VAE-ELBO-OCM", "Split MNIST", "log_likelihood")
+
+
+def test_every_cell_of_the_authors_own_has_an_experiment_of_its_own():
+    own = [each for each in cells() if each.own]
+    assert (len(cells()), len(own), {each.table for each in cells()}) == (410, 345, set(TITLES))
+    questions = set()
+    for each in own:
+        aim = target(each)
+        settings = [experiment.settings("paper", 0) for experiment in aim.experiments]
+        assert all(run.experiment not in run.sources for run in settings), "it is not a named one"
+        student = each.row == "Student"
+        questions.add((each.table, tuple(settings), aim.score, student))
+    assert len(questions) == len(own)
+
+
+@pytest.mark.parametrize(
+    ("place", "flags", "score"),
+    [
+        (
+            ("limix-1", "Student", "Omniglot", "ssim"),
+            "train_unsupervised.py --tasks=cccos --method=limix",
+            ("student", "tasks", 3, "ssim"),
+        ),
+        (
+            ("limix-benchmarks", "LIMix (4 components)", "Split MNIST", "accuracy"),
+            "train_supervised.py --tasks=split_mnist --method=limix --max_components=4",
+            ("per_task_routing", "overall", "accuracy"),
+        ),
+        (
+            ("ocm-figure-5", "lambda2=15", "Split MNIST", "components"),
+            "--method=dynamic_ocm --expansion_threshold=15.0",
+            ("components",),
+        ),
+    ],
+)
+def test_a_cell_leads_to_its_command_and_its_score(place, flags, score):
+    aim = target(cell(*place))
+    assert flags in aim.experiments[0].command("paper")
+    assert aim.score == score
+
+
+@pytest.mark.parametrize(
+    ("metric", "published", "sd", "verdicts"),
+    [
+        ("accuracy", 94.0, 0.2, {93.0: "matches", 92.9: "worse", 95.1: "better"}),
+        ("accuracy", 49.0, 1.5, {46.0: "matches", 45.9: "worse"}),
+        ("log_likelihood", -100.0, 0, {-103.0: "matches", -103.1: "worse", -96.9: "better"}),
+        ("mse", 200.0, 0, {220.0: "matches", 221.0: "worse", 179.0: "better"}),
+        ("fid", 100.0, 0, {90.0: "matches", 111.0: "worse"}),
+        ("inception_score", 4.0, 0, {3.8: "matches", 3.79: "worse"}),
+        ("ssim", 0.5, 0, {0.53: "matches", 0.46: "worse"}),
+        ("psnr", 20.0, 0, {19.5: "matches", 20.6: "better"}),
+        ("parameters", 1e6, 0, {1.05e6: "matches", 0.94e6: "differs"}),
+        ("memory", 1000, 0, {800: "matches", 1201: "differs"}),
+        ("components", 5, 0, {5: "matches", 5.2: "differs", 4: "differs"}),
+    ],
+)
+def test_the_tolerances(metric, published, sd, verdicts):
+    each = Cell("table", "row", "column", metric, published, sd)
+    assert {ours: each.verdict(ours) for ours in verdicts} == verdicts
+
+
+def test_seeds_are_averaged_and_a_smaller_run_does_not_join_them(tmp_path):
+    assert judged(tmp_path, *LIKELIHOOD).verdict == "not run"
+    for seed, score in enumerate((-131.0, -133.0, -135.0)):
+        stored(tmp_path, score=score, seed=seed)
+    stored(tmp_path, score=-100.0, scale="small")
+    result = judged(tmp_path, *LIKELIHOOD)
+    assert (result.ours, result.sd, result.seeds, result.verdict) == (-133, 2, 3, "matches")
+    assert judged(tmp_path, *LIKELIHOOD[:3], "memory").verdict == "differs"
+
+
+@pytest.mark.parametrize(
+    ("departure", "reason"),
+    [
+        ({"scale": "small"}, "run at the small scale"),
+        ({"draws": 1}, "run with --draws=1"),
+        ({"train_images": 500}, "run with --train_images=500"),
+        ({"validation": True}, "run with --validation"),
+        ({"held": 10_000}, "mnist had 20,000 images, and the whole set has 70,000"),
+    ],
+)
+def test_a_run_that_departs_from_the_recipe_never_matches(departure, reason, tmp_path):
+    stored(tmp_path, **departure)
+    result = judged(tmp_path, *LIKELIHOOD)
+    assert (result.ours, result.verdict, result.reason) == (-132, "not comparable", reason)
+
+
+def test_another_extractor_never_matches(tmp_path):
+    stored(tmp_path, stream("split_cifar10", "generation"), score=98.76)
+    result = judged(tmp_path, "ocm-main-2", "VAE-ELBO-OCM", "Split CIFAR10", "fid")
+    assert result.verdict == "not comparable"
+    assert result.reason == "the extractor was random, not Inception"
+
+
+def test_a_variant_answers_its_own_cell_and_not_the_plain_one(tmp_path):
+    folder = stored(tmp_path, admission="cosine")
+    assert {each.cell.row for each in results.of_one_run(folder)} == {"VAE-ELBO-OCM-COS"}
+    assert results.of_one_run(stored(tmp_path, stream="mnist,mnist+mirror")) == []
+
+
+@pytest.mark.parametrize(("cap", "answers"), [(None, True), (5, True), (4, False)])
+def test_a_cap_that_cannot_bind_is_no_change(cap, answers):
+    settings = supervised("split_mnist", max_components=cap).settings("paper", 0)
+    changes = supervised("split_mnist", max_components=5).changes(settings)
+    assert changes == (() if answers else None)
+
+
+def test_an_imbalanced_cell_needs_all_five_large_tasks(tmp_path):
+    place = ("ocm-figure-11", "Dynamic-OCM", "Imbalanced Split MNIST", "accuracy")
+    for score, experiment in enumerate(target(cell(*place)).experiments):
+        assert judged(tmp_path, *place).verdict == "not run"
+        stored(tmp_path, experiment, score)
+    assert (judged(tmp_path, *place).ours, judged(tmp_path, *place).seeds) == (2, 1)
+
+
+def test_a_run_that_many_cells_need_is_planned_once_and_found_under_any_name(tmp_path):
+    stored(tmp_path).path.rename(tmp_path / "mine")
+    unfinished = stored(tmp_path, seed=1)
+    unfinished.metrics.unlink()
+    planner = Planner("paper", Places(data_dir=tmp_path), tmp_path)
+    planned = planner.plan(["ocm-main-1", "ocm-3", "ocm-figure-4a"], 2, runs_in(tmp_path))
+    assert len({run.settings for run in planned}) == len(planned)
+    plain = [run for run in planned if replace(run.settings, seed=0) == OCM.settings("paper", 0)]
+    found = [(run.run_dir, run.finished) for run in plain]
+    assert found == [(tmp_path / "mine", True), (unfinished.path, False)]
+
+
+def test_every_figure_has_runs_that_resolve():
+    for name in FIGURES:
+        assert all(each.settings("tiny", 0).sources for each in experiments_of([name]))
+
+
+def test_parameters_are_those_of_the_parts_that_a_method_holds():
+    trunks, heads = 6_202_368 + 2_836_480, 4_400_328 + 1_188_099
+    counts = built_parameters(unsupervised("msfir").settings("paper", 0), 2)
+    assert counts == {"student": trunks + heads, "whole": trunks + 3 * heads}
+    lgm = supervised("msfirc", "lgm").settings("tiny", 0)
+    assert built_parameters(lgm, 2)["whole"] == 2 * built_parameters(lgm, 1)["whole"]
+
+
+def test_the_recorded_results_open():
+    folders = sorted(path.parent for path in ROOT.glob("results/*/*/config.json"))
+    assert folders
+    assert all(Run.read(RunFolder(folder)).metrics["overall"] for folder in folders)
+
+
+def test_the_script_trains_once_and_a_failure_costs_only_its_own_cells(tmp_path):
+    np.savez(tmp_path / "mnist.npz", x_train=random_pixels(200, 28), y_train=[0, 1, 2, 3] * 50)
+    (tmp_path / "cifar10.npz").write_text("not an archive")
+    (tmp_path / "models.py").write_text("raise SystemExit('a job imported the wrong models')")
+    words = ["--tables=ocm-main-5", "--scale=tiny", "--seeds=1", "--data_dir=."]
+    options = {"cwd": tmp_path, "env": os.environ | {"TFDS_DATA_DIR": str(tmp_path)}}
+    result = launch("reproduce.py", *words, **options)
+    assert "3 runs: 0 finished, 2 to do, 1 without data" in result.stdout
+    assert (result.returncode, "1 of the runs failed" in result.stderr) == (1, True)
+
+    with (tmp_path / "runs/results.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    ours = {r["column"]: r for r in rows if (r["table"], r["row"]) == ("ocm-main-5", "Dynamic-OCM")}
+    (metrics,) = tmp_path.glob("runs/*/metrics.json")
+    accuracy = json.loads(metrics.read_text())["overall"]["accuracy"]
+    assert (len(rows), float(ours["Split MNIST"]["ours"])) == (410, pytest.approx(accuracy))
+    assert ours["Split MNIST"]["verdict"] == "not comparable"
+    assert ours["Split CIFAR10"]["reason"].startswith("failed: ")
+    assert ours["Split CIFAR100"]["reason"].startswith("missing data: cifar100")
+    assert 'src="http' not in (tmp_path / "runs/report.html").read_text()
+
+    (tmp_path / "cifar10.npz").unlink()
+    shutil.rmtree(tmp_path / "runs/logs")
+    again = launch("reproduce.py", *words, **options, check=True)
+    assert "3 runs: 1 finished, 0 to do, 2 without data" in again.stdout
+    assert not (tmp_path / "runs/logs").exists()
