@@ -32,7 +32,7 @@ EXPERIMENTS: dict[str, Values] = {
         "epochs": 200,
         "learning_rate": 1e-4,
     },
-    "itoi": {"image_size": 64, "epochs": 200, "batch_size": 16, "batch_norm": True},
+    "itoi": {"image_size": 64, "epochs": 200, "batch_size": 16},
 }
 
 SCALED: dict[tuple[str, str], Values] = {
@@ -50,7 +50,7 @@ SCALED: dict[tuple[str, str], Values] = {
         "test_images": 2000,
         "threshold": 10.0,
     },
-    ("small", "itoi"): {"width": 1 / 4, "epochs": 10, "kl_weight": 300.0},
+    ("small", "itoi"): {"width": 1 / 4, "epochs": 6, "batch_norm": False, "kl_weight": 100.0},
     **{("tiny", name): {"classifier_width": 1 / 64} for name in TASKS},
     ("tiny", "split_cifar"): {"classifier_width": 1 / 64, "test_images": 128},
 }

@@ -33,6 +33,8 @@ class Block:
     kernel: int = 3
     pooled: bool = False
     """It ends with a 2×2 maximum."""
+    per_image: bool = False
+    """Its normalisation takes each image's own statistics, and keeps none."""
 
 
 @dataclass(frozen=True)

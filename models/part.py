@@ -130,7 +130,9 @@ def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
         convolution = {"convolution": layers.Conv2D, "transposed": layers.Conv2DTranspose}
         options = {"strides": block.stride, "padding": "same", "kernel_initializer": initial}
         stack = [convolution[block.kind](block.units, block.kernel, **options)]
-    if block.normalised:
+    if block.per_image:
+        stack.append(layers.GroupNormalization(groups=block.units, epsilon=1e-5))
+    elif block.normalised:
         stack.append(layers.BatchNormalization(momentum=0.9, epsilon=1e-5))
     # Keras's leaky_relu has the paper's slope, 0.2.
     stack.append(layers.Activation(block.activation))

@@ -67,6 +67,9 @@ def translation_network(image_size: int, width: float, batch_norm: bool) -> Netw
 
     Both encoders are trunks, but for the layer that gives μ and σ: frozen, it would put a later
     task's codes far from the prior, which is where they come from at test time.
+
+    The way down normalises each image alone. A line drawing is nearly constant, so statistics
+    kept from other batches, or from the first task, would swamp it.
     """
     counts = [min(512, 64 * 2**level) for level in range(ceil(log2(image_size / 4)))]
     way_down = [down(count, width) for count in counts]
@@ -75,7 +78,7 @@ def translation_network(image_size: int, width: float, batch_norm: bool) -> Netw
     blocks = {
         "encoder_trunk": tuple(way_down),
         "encoder_head": (Block("dense", 2 * _TRANSLATION_LATENT),),
-        "decoder_trunk": tuple(way_down),
+        "decoder_trunk": tuple(replace(block, per_image=True) for block in way_down),
         "decoder_head": (
             *(replace(block, kernel=4) for block in way_up),
             Block("convolution", 3, "tanh"),
