@@ -19,6 +19,9 @@ from methods.replay import labelled
 from methods.tasks.task_method import TaskMethod
 from models.inference import as_pixels
 
+# The first task fades from the replay, until only a few samples in a hundred are its own.
+_OVERSAMPLING = 8
+
 
 def auxiliary_examples(tasks: Sequence[Examples]) -> dict[str, Examples]:
     """What each of those classifiers learns, by name."""
@@ -66,7 +69,7 @@ class Analyst(ClassScorer):
         else:
             snapshot = method.mixture.companions["snapshot"]
             samples = method.inference.sample(
-                snapshot, count * method.stage, rng, method.recipe.sampling
+                snapshot, _OVERSAMPLING * count * method.stage, rng, method.recipe.sampling
             )
             replay = as_pixels(snapshot.network, samples)
             examples = labelled(method.inference, snapshot, replay, rng)
@@ -91,6 +94,7 @@ class Analyst(ClassScorer):
             row: dict[str, Any] = {"name": task.name}
             if "risk" in (record := last.get(number, {})):
                 row |= {"source_risk": record["risk"], "replay_discrepancy": record["discrepancy"]}
+                row["source_images"] = record["images"]
             if number:
                 judges = self._auxiliaries["first_task"], self._auxiliaries[f"first_and_{number}"]
                 sets = self.test_pixels(0), self.test_pixels(number)

@@ -62,7 +62,8 @@ def gate(history: list[Record], names: Sequence[str], threshold: float) -> Figur
         f"{shortened(names[record['stage']])}\n{'new' if record['grew'] else 'reused'}"
         for record in records
     ]
-    axes.set_xticks(range(len(records)), labels, fontsize=8)
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len(records) > 5 else {}
+    axes.set_xticks(range(len(records)), labels, fontsize=8, **slant)
     # Linear up to V, so that distant components do not squeeze the ones that decide.
     top = 1.3 * max(threshold, *(max(record["distances"]) for record in records))
     knee = max(threshold, top / 64)
