@@ -102,6 +102,7 @@ def _random_network() -> Forward:
     convolution = Block("convolution", 16, "relu", stride=2)
     body = Part([convolution, convolution, Block("average", 16)], seed=0)
     top = Part([Block("dense", 10, initializer="glorot")], seed=1)
-    body.build((None, None, None, 3))
+    # Its weights fit images of any size.
+    body.build((None, 32, 32, 3))
     top.build(body.output_size)
     return lambda images: (features := body(images - 127.5), top(features))

@@ -8,7 +8,8 @@ from scipy.stats import multivariate_normal
 from models.component import count_parameters
 from models.inference import Inference, draw_noise
 from models.mixture import Mixture
-from models.networks import TRUNKS, VAE, Block, Network, density_network, limix_network
+from models.networks import TRUNKS, VAE, Block, Network, limix_network
+from models.stream_networks import density_network
 from tests.toys import dense_network, random_pixels, weights_of
 
 
