@@ -57,11 +57,21 @@ class Evaluator:
         """Each image's, under its best component."""
         return -self.losses().min(axis=1).astype(np.float64)
 
-    def routes(self) -> tuple[np.ndarray, int]:
-        """The best component for each image, and the best for all of them together."""
+    def log_likelihoods(self, draws: int) -> np.ndarray:
+        """Importance-weighted bounds from the same draws, shaped (images, components)."""
+        estimate, components = self.inference.log_likelihoods, self.mixture.components
+        return np.column_stack(
+            [estimate(each, self.pixels, draws, self._rng("route")) for each in components]
+        )
+
+    def routes(self, draws: int | None = None) -> tuple[np.ndarray, int]:
+        """The best component for each image, and the best for all of them together.
+
+        They are compared by their ELBO, or with `draws`, by their log-likelihood.
+        """
         if len(self.mixture.components) == 1:
             return np.zeros(len(self.pixels), int), 0
-        losses = self.losses()
+        losses = -self.log_likelihoods(draws) if draws else self.losses()
         return losses.argmin(axis=1), int(losses.mean(axis=0).argmin())
 
     def reconstructions(self, component: Component, rows: np.ndarray) -> np.ndarray:
@@ -71,11 +81,11 @@ class Evaluator:
     def predictions(self, component: Component, rows: np.ndarray) -> np.ndarray:
         return self.inference.predict(component, self.pixels[rows], self._noise("predict")[rows])
 
-    def blended_predictions(self, weights: np.ndarray) -> np.ndarray:
-        """The likeliest class under the proper mixture, with each ELBO for its log p(x)."""
+    def blended_predictions(self, weights: np.ndarray, draws: int) -> np.ndarray:
+        """The likeliest class under the proper mixture."""
         components = self.mixture.components
         chances = np.stack([self.inference.log_chances(each, self.pixels) for each in components])
-        log_joints = (np.log(weights) - self.losses()).T[..., None] + chances
+        log_joints = (np.log(weights) + self.log_likelihoods(draws)).T[..., None] + chances
         return logsumexp(log_joints, axis=0).argmax(axis=1)
 
     def translations(

@@ -28,9 +28,10 @@ class PredictionScorer(StreamScorer):
         """Once `metrics` has run: how often each class (rows) was taken for each."""
 
     def predictions(self, evaluator: Evaluator) -> np.ndarray:
+        draws = self._effort.draws
         if self.method.blends_predictions:
-            return evaluator.blended_predictions(self.method.mixture_weights())
-        routes, _ = evaluator.routes()
+            return evaluator.blended_predictions(self.method.mixture_weights(), draws)
+        routes, _ = evaluator.routes(draws)
         return evaluator.routed(routes, lambda *share: {"y": evaluator.predictions(*share)})["y"]
 
     def scores(self, evaluator: Evaluator, source: int | None) -> Scores:

@@ -19,7 +19,7 @@ from methods.streams.admission import RULES
 from methods.streams.registry import METHODS
 from methods.streams.stream_method import StreamMethod
 from models.networks import Network, limix_network
-from models.stream_networks import colour_network, density_network
+from models.stream_networks import colour_network, density_network, shallow_network
 
 
 class StreamJob(Job):
@@ -43,6 +43,8 @@ class StreamJob(Job):
             network = density_network(size, binarised=settings.objective == "density")
         elif settings.network == "colour":
             network = colour_network(size, settings.width)
+        elif settings.network == "shallow":
+            network = shallow_network(size)
         else:
             network = limix_network(size, settings.width, settings.batch_norm)
         return replace(network, kl_weight=settings.kl_weight)

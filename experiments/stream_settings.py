@@ -44,10 +44,13 @@ class StreamSettings(StreamRecipe, Settings):
 
     network: str = setting(
         "grey",
-        "The VAE: the dense ones for grey and for colour images, or LIMix's convolutional one.",
-        choices=("grey", "colour", "convolutional"),
+        "The VAE: the paper's dense ones for grey and for colour images, LIMix's convolutional "
+        "one, or our shallow one for colour images on a CPU.",
+        choices=("grey", "colour", "convolutional", "shallow"),
     )
-    width: float = setting(1.0, "The last two's width, as a share of the paper's.", above=0)
+    width: float = setting(
+        1.0, "The colour or convolutional VAE's width, as a share of the paper's.", above=0
+    )
     batch_norm: bool = setting(
         False,
         "The convolutional VAE uses batch statistics. Beside the ResNet it always does.",
@@ -60,7 +63,9 @@ class StreamSettings(StreamRecipe, Settings):
     )
     classifier_width: float = setting(1.0, "As --width, for the ResNet.", above=0)
 
-    test_draws: int = setting(1000, "Draws of z behind each image's likelihood.", at_least=1)
+    test_draws: int = setting(
+        1000, "Draws of z behind a likelihood, which also picks an image's classifier.", at_least=1
+    )
     evaluate_every: int = setting(18, "Arriving batches between points of the curves.", at_least=1)
     transfer: bool = setting(
         False, "Also train a VAE that remembers everything, and measure transfer against it."
@@ -101,7 +106,7 @@ class StreamSettings(StreamRecipe, Settings):
         return super().resolve(**chosen)._within_budget(chosen)
 
     def _within_budget(self, chosen: Values) -> Self:
-        """Gives OCM's short-term memory a quarter, in whole batches, and its other one the rest."""
+        """Gives OCM's short-term memory half, in whole batches, and its other one the rest."""
         budget, batch = self.memory_budget, self.batch_size
         if budget is None:
             return self
@@ -109,7 +114,7 @@ class StreamSettings(StreamRecipe, Settings):
             short = chosen.get("short_term_size", budget - batch + 1)
             sizes, peak = {"short_term_size": short}, short + batch - 1
         else:
-            short = chosen.get("short_term_size", max(1, budget // 4 // batch * batch - 1))
+            short = chosen.get("short_term_size", max(1, budget // 2 // batch * batch - 1))
             flushes = self.method in ("ocm", "dynamic_ocm")
             waiting = (short // batch + 1) * batch if flushes else batch
             long = chosen.get("long_term_size", max(1, budget - waiting))

@@ -22,7 +22,7 @@ class Block:
     kind: str
     """`dense`, `convolution` or `transposed`; `grid`: dense, reshaped to side × side × units;
     `residual`: ResNet's two convolutions and their shortcut; `average`: each channel's mean;
-    or `marks`: numbers that are kept with the weights and never trained."""
+    `centre`: less a half; or `marks`: numbers that are kept with the weights and never trained."""
     units: int
     activation: str = "linear"
     normalised: bool = False

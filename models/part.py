@@ -119,6 +119,8 @@ def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
         return [_Marks(block.units)]
     if block.kind == "residual":
         return [_Residual(block, rng)]
+    if block.kind == "centre":
+        return [layers.Rescaling(1.0, offset=-0.5)]
     if block.kind == "average":
         return [layers.GlobalAveragePooling2D()]
     if block.kind in ("dense", "grid"):

@@ -44,6 +44,18 @@ def colour_network(image_size: int = 32, width: float = 1.0) -> Network:
     return Network((image_size, image_size, 3), (0.0, 1.0), latent, blocks, batch_norm=False)
 
 
+def shallow_network(image_size: int = 32) -> Network:
+    """Ours, for a CPU: the colour VAE with one hidden layer on each side, for its six."""
+    network, hidden = colour_network(image_size), _dense(300, "leaky_relu")
+    blocks = {
+        "encoder_trunk": (Block("centre", 3), hidden),
+        "encoder_head": network.blocks["encoder_head"][-1:],
+        "decoder_trunk": (hidden,),
+        "decoder_head": network.blocks["decoder_head"][-1:],
+    }
+    return replace(network, blocks=blocks)
+
+
 def beside_classifier(network: Network, layers: str, classes: int, width: float) -> Network:
     """§H.2: every component has a whole classifier of its own, so it is all head."""
     if layers == "resnet":

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import keras
 import numpy as np
 import pytest
@@ -8,23 +6,9 @@ from scipy.stats import multivariate_normal
 from models.component import count_parameters
 from models.inference import Inference, draw_noise
 from models.mixture import Mixture
-from models.networks import TRUNKS, VAE, Block, Network, limix_network
+from models.networks import TRUNKS, VAE, limix_network
 from models.stream_networks import density_network
-from tests.toys import dense_network, random_pixels, weights_of
-
-
-def linear_component(decoder, encoder, spread_bias, **changes):
-    """Four pixels and one latent: μ = x · encoder, σ = exp(spread_bias), output = z · decoder."""
-    blocks = dict.fromkeys(TRUNKS, ()) | {
-        "encoder_head": (Block("dense", 2),),
-        "decoder_head": (Block("grid", 1, side=2),),
-    }
-    network = replace(Network((2, 2, 1), (0.0, 1.0), 1, blocks, False, spread="exp"), **changes)
-    component = Mixture(network).grow()
-    encoder = np.column_stack([encoder, np.zeros(4)])
-    component.parts["encoder_head"].set_weights([encoder, np.array([0, spread_bias])])
-    component.parts["decoder_head"].set_weights([np.array([decoder]), np.zeros(4)])
-    return component
+from tests.toys import dense_network, linear_component, random_pixels, weights_of
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from methods.tasks.limix import Limix
 from methods.tasks.recipe import TaskRecipe
 from models.inference import Inference
 from models.mixture import Mixture
-from tests.toys import dense_network, random_pixels, task_of
+from tests.toys import dense_network, linear_component, random_pixels, task_of
 
 SIDE = 12
 
@@ -90,6 +90,17 @@ def test_both_likelihoods_on_paper():
     best = SIDE**2 * np.log([3 / 4, 1 / 2])
     assert scores["log_likelihood"] == pytest.approx(best, abs=1e-3)
     assert scores["log_likelihood_mixture"] == pytest.approx(best + np.log([0.1, 0.9]), abs=1e-3)
+
+
+def test_draws_route_to_the_likelier_component_where_its_elbo_is_loose():
+    # Both posteriors are the prior. On a white image, the first has an ELBO and a likelihood
+    # of −4. The second has an ELBO of −8, and a likelihood of −4/9 − ln 3.
+    components = [linear_component([w] * 4, np.zeros(4), 0) for w in (0, 1)]
+    mixture = Mixture(components[0].network)
+    mixture.components.extend(components)
+    evaluator = Evaluator(mixture, Inference(), np.full((64, 2, 2, 1), 255, "u1"), "test")
+    assert evaluator.routes()[1] == 0
+    assert evaluator.routes(draws=100)[0].tolist() == [1] * 64
 
 
 def test_transfer_on_paper():

@@ -88,7 +88,7 @@ def test_the_proper_mixture_predicts_a_class_that_no_expert_would(weights, expec
     # With equal weights, the three classes get 0.3, 0.4 and 0.3.
     mixture = certain_mixture([0.55, 0.4, 0.05], [0.05, 0.4, 0.55])
     evaluator = Evaluator(mixture, Inference(), flat_pixels([0, 200]), "test")
-    assert evaluator.blended_predictions(np.array(weights)).tolist() == [expected] * 2
+    assert evaluator.blended_predictions(np.array(weights), draws=3).tolist() == [expected] * 2
 
 
 def test_an_experts_responsibility_counts_the_label():

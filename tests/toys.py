@@ -14,7 +14,7 @@ from experiments import checkpoint, run
 from experiments.settings import Places
 from models.inference import Inference
 from models.mixture import Mixture
-from models.networks import Block, Network
+from models.networks import TRUNKS, Block, Network
 from models.supervised_networks import with_classifier
 from tests.conftest import DEVICE
 
@@ -37,6 +37,20 @@ def classifying_network(kind="classifier", classes=3, side=4):
     head = (Block("dense", classes, initializer="glorot"),)
     blocks = {**network.blocks, "classifier_trunk": trunk, "classifier_head": head}
     return replace(network, blocks=blocks)
+
+
+def linear_component(decoder, encoder, spread_bias, **changes):
+    """Four pixels and one latent: μ = x · encoder, σ = exp(spread_bias), output = z · decoder."""
+    blocks = dict.fromkeys(TRUNKS, ()) | {
+        "encoder_head": (Block("dense", 2),),
+        "decoder_head": (Block("grid", 1, side=2),),
+    }
+    network = replace(Network((2, 2, 1), (0.0, 1.0), 1, blocks, False, spread="exp"), **changes)
+    component = Mixture(network).grow()
+    encoder = np.column_stack([encoder, np.zeros(4)])
+    component.parts["encoder_head"].set_weights([encoder, np.array([0, spread_bias])])
+    component.parts["decoder_head"].set_weights([np.array([decoder]), np.zeros(4)])
+    return component
 
 
 def task_of(pixels, labels=None, kind="npz"):
