@@ -105,10 +105,10 @@ GENERATION = Objective(
         "network": "shallow",
         "kl_weight": 0.01,
         "learning_rate": 5e-4,
-        "epochs": 0.5,
+        "epochs": 1.0,
         "admission_threshold": 0.0,
         "evaluate_every": 36,
-        "buffer_steps": 500,
+        "buffer_steps": 200,
         "test_images": 1000,
         "extractor": "hf://timm/resnet18.a1_in1k",
     },
@@ -130,7 +130,7 @@ GENERATION = Objective(
 )
 
 _MNIST, _CIFAR100 = "mnist+together=2", "cifar100+together=5"
-_RESNET: Values = {**_COLOUR, "classifier_layers": "resnet"}
+_RESNET: Values = {**_COLOUR, "classifier_layers": "resnet", "expansion_threshold": 4.0}
 _ON_CIFAR10: Values = {**_RESNET, "memory_budget": 1000}
 _ON_CIFAR100: Values = {**_RESNET, "memory_budget": 5000}
 
@@ -162,13 +162,19 @@ CLASSIFICATION = Objective(
         "admission_threshold": 0.0,
         "expansion_threshold": 0.2,
         "buffer_steps": 1000,
-        "log_concentration": 140.0,
+        "log_concentration": 100.0,
         "test_draws": 20,
         "evaluate_every": 36,
         "curve_images": 256,
     },
-    small={"width": 1 / 4},
+    small={"width": 1 / 4, "learning_rate": 2e-3, "epochs": 0.5, "test_draws": 10},
     tiny={"memory_budget": 256, "width": 1 / 64, "classifier_width": 1 / 10},
+    cases={
+        # OCM's memory is three quarters full on average, so these give the same updates.
+        ("reservoir",): {"epochs": 1.5},
+        ("small", "reservoir"): {"epochs": 0.375},
+        ("small", "split_mnist"): {"expansion_threshold": 0.3},
+    },
 )
 
 OBJECTIVES = {"density": DENSITY, "generation": GENERATION, "classification": CLASSIFICATION}

@@ -91,10 +91,10 @@ def test_the_proper_mixture_predicts_a_class_that_no_expert_would(weights, expec
     assert evaluator.blended_predictions(np.array(weights), draws=3).tolist() == [expected] * 2
 
 
-def test_an_experts_responsibility_counts_the_label():
+def test_an_experts_responsibility_counts_the_label_at_a_temperature_of_a_hundredth():
     cndpm = method_named("cndpm")
     cndpm.mixture = certain_mixture([0.6, 0.2, 0.2], [0.2, 0.2, 0.6])
     cndpm.mixture.grow(companion="untrained")
     cndpm.counts = np.ones(2)
     _, first, second = cndpm.log_joints(Examples(flat_pixels([9] * 3), np.arange(3)))
-    assert np.exp(first - second) == pytest.approx([3, 1, 1 / 3], rel=1e-4)
+    assert first - second == pytest.approx(100 * np.log([3, 1, 1 / 3]), abs=1e-2)

@@ -1,7 +1,7 @@
 """The baselines that wait for a full buffer, and then train a component on it."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from data.examples import Examples
 from methods.gates import gate_losses, threshold_gate
@@ -13,6 +13,7 @@ from models.loop import Lesson
 from models.networks import HEADS, PARTS, TRUNKS
 
 _LEAST_RESPONSIBILITY = 0.01  # Adam would turn even a vanishing gradient into a full step.
+_TEMPERATURE = 0.01  # Or else the pixels' likelihood would drown the label's.
 
 
 class Waiting(StreamMethod):
@@ -112,7 +113,8 @@ class CnDpm(Waiting):
         losses = np.stack([self.inference.losses(expert, images, noise) for expert in experts])
         if batch.given is not None:
             chances = np.stack([self.inference.log_chances(expert, images) for expert in experts])
-            losses -= chances[:, np.arange(len(batch)), batch.given]
+            sharpened = log_softmax(chances / _TEMPERATURE, axis=-1)
+            losses -= sharpened[:, np.arange(len(batch)), batch.given]
         return np.append(self.recipe.log_concentration, np.log(self.counts))[:, None] - losses
 
     def lessons(self, batch: Examples) -> list[Lesson]:
