@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -45,8 +46,10 @@ class Job(ABC):
     def network(self) -> Network: ...
 
     def method(self, mixture: Mixture | None = None) -> Method:
-        mixture = Mixture(self.network, self.settings.seed) if mixture is None else mixture
-        return self.methods[self.settings.method](self.settings, mixture, Inference())
+        settings = self.settings
+        if mixture is None:
+            mixture = Mixture(replace(self.network, precision=settings.precision), settings.seed)
+        return self.methods[settings.method](settings, mixture, Inference())
 
     def load(self, places: Places) -> None:
         settings = self.settings

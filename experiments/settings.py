@@ -36,6 +36,11 @@ class Settings(Recipe):
         False, "Score on held-out training images, to choose settings without the test set."
     )
     curve_images: int = setting(512, "Images behind each point of a curve.", at_least=1)
+    precision: str = setting(
+        "float32",
+        "mixed_bfloat16 runs the layers in bfloat16. Weights, sums and likelihoods stay float32.",
+        choices=("float32", "mixed_bfloat16"),
+    )
     deterministic: bool = setting(False, "Make a GPU repeat its results exactly, more slowly.")
 
     def __post_init__(self) -> None:

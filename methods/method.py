@@ -8,6 +8,7 @@ import numpy as np
 
 from data.randomness import generator
 from methods.recipe import Recipe
+from models.backend import Adam
 from models.inference import Inference
 from models.loop import Learner, Lesson
 from models.mixture import Mixture
@@ -65,7 +66,7 @@ class Method(ABC, Generic[Stage]):
         """The Adam of that name, which lasts until `drop_learners`."""
         if name not in self._learners:
             recipe = self.recipe
-            adam = keras.optimizers.Adam(recipe.learning_rate, recipe.beta_1, epsilon=1e-8)
+            adam = Adam(recipe.learning_rate, recipe.beta_1, beta_2=0.999, epsilon=1e-8)
             self._learners[name] = Learner(weights, adam)
             if name in self._restored:
                 adam.set_weights(self._restored.pop(name))

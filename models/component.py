@@ -8,7 +8,8 @@ from typing import Any
 import keras
 from keras import KerasTensor, ops
 
-from models.backend import distributions
+from models.backend import distributions, fused
+from models.likelihood import MISFITS
 from models.networks import DECODER, ENCODER, PARTS, VAE, Network
 from models.part import Part, Shape
 
@@ -113,7 +114,7 @@ class Component(keras.layers.Layer):
     def cropped(self, outputs: KerasTensor) -> KerasTensor:
         """Doubling overshoots a size that is no multiple of the strides."""
         height, width, _ = self.network.image_shape
-        return outputs[:, :height, :width]
+        return outputs if outputs.shape[1] == height else outputs[:, :height, :width]
 
     def call(
         self,
@@ -142,11 +143,7 @@ class Component(keras.layers.Layer):
         draws, count, latent = codes.shape
         outputs = self.decoder_outputs(ops.reshape(codes, (-1, latent)), learning, condition)
         outputs = ops.reshape(outputs, (draws, count, -1))
-        targets = ops.reshape(images, (count, -1))
-        if self.network.likelihood == "bernoulli":
-            misfit = ops.sum(_softplus(outputs) - targets * outputs, axis=-1)
-        else:
-            misfit = ops.sum(ops.square(outputs - targets), axis=-1)
+        misfit = MISFITS[self.network.likelihood](outputs, ops.reshape(images, (count, -1)))
         if bound == "elbo":
             return ops.mean(misfit, axis=0) + self.network.kl_weight * divergence(
                 posterior, prior()
@@ -164,11 +161,9 @@ class Component(keras.layers.Layer):
 
     def observe(self, pixels: KerasTensor, key: KerasTensor) -> KerasTensor:
         """Training images from uint8 pixels, binarised afresh for a Bernoulli decoder."""
-        images = self.network.from_pixels(ops.cast(pixels, "float32"))
-        if self.network.likelihood != "bernoulli":
-            return images
-        chance = distributions.Uniform(0.0, 1.0).sample(tuple(images.shape), seed=key)
-        return ops.cast(chance < images, "float32")
+        if self.network.likelihood == "bernoulli":
+            return _exceeds(pixels, distributions.Uniform().sample(tuple(pixels.shape), seed=key))
+        return self.network.from_pixels(ops.cast(pixels, "float32"))
 
     def learnable(self, names: Iterable[str] = PARTS) -> list[keras.Variable]:
         parts = [self.parts[name] for name in names if name in self.parts]
@@ -186,10 +181,9 @@ def count_parameters(components: Iterable[Component]) -> int:
     return sum(prod(weight.shape) for weight in weights.values())
 
 
-def _softplus(logits: KerasTensor) -> KerasTensor:
-    """XLA fuses this form with the decoder on a CPU, and not the library's `log1p`."""
-    size = ops.abs(logits)
-    return (logits + size) / 2 + ops.log(1 + ops.exp(-size))
+@fused
+def _exceeds(pixels: KerasTensor, chance: KerasTensor) -> KerasTensor:
+    return ops.cast(255 * chance < ops.cast(pixels, "float32"), "float32")
 
 
 def prior() -> Distribution:

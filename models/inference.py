@@ -1,6 +1,7 @@
 """Runs a component over any number of images, from NumPy to NumPy, changing nothing."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil
 from typing import Any
 
@@ -19,7 +20,7 @@ _IMAGES_AT_ONCE = 32
 
 
 class Inference:
-    """Compiles each function once for each component, so keep one for a whole run.
+    """Compiles each function once for all of a mixture's components, so keep one for a run.
 
     `images` are uint8 pixels, or floats already in the network's range. Every image has
     its own row of `noise`, so no result depends on the batch size.
@@ -27,7 +28,7 @@ class Inference:
 
     def __init__(self, batch_size: int = BATCH_SIZE) -> None:
         self.batch_size = batch_size
-        self._compiled: dict[tuple[Component, str], Callable[..., Any]] = {}
+        self._compiled: dict[tuple[int, str], Callable[..., Any]] = {}
 
     def losses(self, component: Component, images: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Each image's negative ELBO."""
@@ -92,9 +93,11 @@ class Inference:
     def _compile(
         self, component: Component, name: str, function: Callable[..., Any]
     ) -> Callable[..., Any]:
-        if (component, name) not in self._compiled:
-            self._compiled[component, name] = backend.compile_reader(function, component.variables)
-        return self._compiled[component, name]
+        """The first component to ask lends its layers, and each brings its own weights."""
+        kind, variables = (id(component.network), name), component.variables
+        if kind not in self._compiled:
+            self._compiled[kind] = backend.compile_reader(function, variables)
+        return partial(self._compiled[kind], [keras.ops.convert_to_tensor(v) for v in variables])
 
     def _map(
         self, function: Callable[..., Any], *arrays: np.ndarray, batch_size: int | None = None

@@ -72,7 +72,7 @@ class Mixture(keras.Model):
 
     def _fresh_part(self, name: str, place: str | int) -> Part:
         seed = int(generator(self.seed, "weights", place, name).integers(2**31))
-        return Part(self.network.blocks[name], seed)
+        return Part(self.network.blocks[name], seed, self.network.precision)
 
     def call(self, images: KerasTensor, noise: KerasTensor) -> KerasTensor:
         """Every component's loss on every image, shaped (images, components)."""
@@ -106,7 +106,7 @@ class Mixture(keras.Model):
         def assemble(layout: dict[str, int]) -> Component:
             for name, number in layout.items():
                 if number not in parts:
-                    parts[number] = Part(mixture.network.blocks[name])
+                    parts[number] = mixture._fresh_part(name, number)
             held = {name: parts[number] for name, number in layout.items()}
             return _KINDS[mixture.network.kind](mixture.network, held)
 

@@ -55,6 +55,8 @@ class Network:
     """The class of its components, as `mixture.py` names them."""
     classes: int = 0
     kl_weight: float = 1.0
+    precision: str = "float32"
+    """Keras's policy within each part. What a part returns is always float32."""
 
     @property
     def parts(self) -> list[str]:

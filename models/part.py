@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from math import prod
 from typing import Any
 
@@ -19,14 +19,19 @@ Shape = tuple[Any, ...]
 class Part(layers.Layer):
     """A stack of blocks, whose first weights depend on `seed` alone, on any backend."""
 
-    def __init__(self, blocks: Sequence[Block], seed: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, blocks: Sequence[Block], seed: int = 0, precision: str = "float32", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.blocks = tuple(blocks)
         self.seed = seed
+        self.precision = precision
         self.multiplications = 0
         """For one image, in the matrix products and convolutions, once it is built."""
         rng = np.random.default_rng(seed)
-        self.stacks = [_layers(block, rng) for block in blocks]
+        self.stacks = [_layers(block, rng, precision) for block in blocks]
+        for layer in chain(*self.stacks):
+            layer.dtype_policy = precision
 
     def build(self, input_shape: Shape, skip_channels: Sequence[int] = ()) -> None:
         for stack, channels in zip_longest(self.stacks, skip_channels):
@@ -55,12 +60,13 @@ class Part(layers.Layer):
                 inputs = ops.concatenate([inputs[:, : skip.shape[1], : skip.shape[2]], skip], -1)
             for layer in stack:
                 inputs = layer(inputs, training=training)
-            outputs.append(inputs)
+            outputs.append(ops.cast(inputs, "float32"))
         return outputs
 
     def get_config(self) -> dict[str, Any]:
         blocks = [asdict(block) for block in self.blocks]
-        return {**super().get_config(), "blocks": blocks, "seed": self.seed}
+        own = {"blocks": blocks, "seed": self.seed, "precision": self.precision}
+        return super().get_config() | own
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Part":
@@ -82,12 +88,14 @@ class _Marks(layers.Layer):
 class _Residual(layers.Layer):
     """He et al.'s basic block. Only one with a stride may change the number of channels."""
 
-    def __init__(self, block: Block, rng: np.random.Generator) -> None:
+    def __init__(self, block: Block, rng: np.random.Generator, precision: str) -> None:
         super().__init__()
         first = replace(block, kind="convolution", activation="relu", normalised=True)
         second = replace(first, activation="linear", stride=1)
         shortcut = [replace(first, activation="linear", kernel=1)] if block.stride > 1 else []
-        self.paths = [Part(each, int(rng.integers(2**31))) for each in ([first, second], shortcut)]
+        self.paths = [
+            Part(each, int(rng.integers(2**31)), precision) for each in ([first, second], shortcut)
+        ]
 
     def build(self, input_shape: Shape) -> None:
         for path in self.paths:
@@ -109,7 +117,7 @@ def _multiplications(layer: layers.Layer, input_shape: Shape) -> int:
     return prod(layer.kernel.shape) * min(prod(shape[1:-1]) for shape in grids)
 
 
-def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
+def _layers(block: Block, rng: np.random.Generator, precision: str) -> list[layers.Layer]:
     def initial(shape: Sequence[int], dtype: str | None = None) -> np.ndarray:
         if block.initializer == "glorot":
             return (np.sqrt(6 / sum(shape)) * rng.uniform(-1, 1, shape)).astype(np.float32)
@@ -118,7 +126,7 @@ def _layers(block: Block, rng: np.random.Generator) -> list[layers.Layer]:
     if block.kind == "marks":
         return [_Marks(block.units)]
     if block.kind == "residual":
-        return [_Residual(block, rng)]
+        return [_Residual(block, rng, precision)]
     if block.kind == "centre":
         return [layers.Rescaling(1.0, offset=-0.5)]
     if block.kind == "average":

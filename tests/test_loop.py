@@ -1,9 +1,9 @@
-import keras
 import numpy as np
 import pytest
 from keras import ops
 
 from models import loop
+from models.backend import Adam
 from models.loop import Learner, Lesson, Loop
 from models.mixture import Mixture
 from models.networks import HEADS, TRUNKS, VAE
@@ -12,7 +12,7 @@ from tests.toys import dense_network, random_pixels, weights_of
 
 def vae_lesson(learning=VAE, rate=1e-2):
     component = Mixture(dense_network()).grow()
-    learner = Learner(component.learnable(learning), keras.optimizers.Adam(rate))
+    learner = Learner(component.learnable(learning), Adam(rate, 0.9, 0.999, epsilon=1e-8))
 
     def step(key, batch):
         images, noise = component.observe(batch, key), component.draw_noise(8, key)
@@ -26,7 +26,7 @@ def test_the_compiled_loop_matches_a_plain_one():
     """Least squares on the mean pixel, by an Adam written out in NumPy."""
     component, pixels = Mixture(dense_network()).grow(), random_pixels(20)
     bias = component.learnable(["encoder_head"])[-1]
-    learner = Learner([bias], keras.optimizers.Adam(0.1, beta_1=0.5, epsilon=1e-8))
+    learner = Learner([bias], Adam(0.1, 0.5, 0.999, epsilon=1e-8))
 
     def step(key, batch):
         target = ops.mean(ops.cast(batch, "float32")) / 255

@@ -4,6 +4,9 @@ Functions handed to them read and assign Keras variables in the ordinary way, an
 `variables` lists every variable that such a function touches.
 """
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import keras
 import numpy as np
 
@@ -13,12 +16,25 @@ else:
     from models.backend import with_tensorflow as _chosen  # type: ignore[no-redef]
 
 distributions = _chosen.distributions
+Adam = _chosen.Adam
 start = _chosen.start
 fold = _chosen.fold
+fused = _chosen.fused
 gradients = _chosen.gradients
 input_gradient = _chosen.input_gradient
-compile_reader = _chosen.compile_reader
 compile_loop = _chosen.compile_loop
+
+
+def compile_reader(
+    function: Callable[..., Any], variables: Sequence[keras.Variable]
+) -> Callable[..., Any]:
+    """Compiles a function that changes no variable. The result first takes values for them."""
+
+    def pure(values: list[Any], *inputs: Any) -> Any:
+        with keras.StatelessScope(list(zip(variables, values, strict=True))):
+            return function(*inputs)
+
+    return _chosen.compile_pure(pure)
 
 
 def key(rng: np.random.Generator) -> keras.KerasTensor:

@@ -13,6 +13,8 @@ from tensorflow_probability.substrates import jax as tfp
 KEY_DTYPE = "uint32"
 distributions = tfp.distributions
 fold = jax.random.fold_in
+compile_pure = fused = jax.jit
+Adam = keras.optimizers.Adam  # XLA fuses it.
 
 _loop_variables: ContextVar[Sequence[keras.Variable]] = ContextVar("loop_variables")
 
@@ -45,18 +47,6 @@ def gradients(loss: Callable[[], Any], weights: Sequence[keras.Variable]) -> tup
 def input_gradient(function: Callable[[Any], Any], inputs: Any) -> Any:
     """Of the sum of the function's outputs. A loss may use it."""
     return jax.grad(lambda each: function(each).sum())(inputs)
-
-
-def compile_reader(
-    function: Callable[..., Any], variables: Sequence[keras.Variable]
-) -> Callable[..., Any]:
-    """Compiles a function that changes no variable."""
-
-    @jax.jit
-    def pure(values: list[Any], *inputs: Any) -> Any:
-        return _call(partial(function, *inputs), variables, values)[0]
-
-    return lambda *inputs: pure(_values(variables), *inputs)
 
 
 def compile_loop(

@@ -12,6 +12,34 @@ distributions = tfp.distributions
 fold = tf.random.fold_in
 
 
+class Adam(keras.optimizers.Optimizer):
+    """Keras's Adam, by TensorFlow's fused kernel: one operation a weight, and not twenty."""
+
+    def __init__(self, learning_rate: float, beta_1: float, beta_2: float, epsilon: float) -> None:
+        super().__init__(learning_rate)
+        self._constants = {"beta1": beta_1, "beta2": beta_2, "epsilon": epsilon}
+
+    def build(self, weights: Sequence[keras.Variable]) -> None:
+        super().build(weights)
+        self._moments = [
+            {name: self.add_variable_from_reference(weight, name) for name in ("m", "v")}
+            for weight in weights
+        ]
+
+    def update_step(self, slope: Any, weight: tf.Variable, learning_rate: Any) -> None:
+        moments = self._moments[self._get_variable_index(weight)]
+        step = tf.cast(self.iterations.value + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=weight.handle,
+            grad=slope,
+            lr=learning_rate.value,
+            beta1_power=self._constants["beta1"] ** step,
+            beta2_power=self._constants["beta2"] ** step,
+            **{name: moment.value.handle for name, moment in moments.items()},
+            **self._constants,
+        )
+
+
 def start(deterministic: bool) -> str | None:
     """Prepares the process, and names the GPU that it will use."""
     if deterministic:
@@ -41,10 +69,12 @@ def input_gradient(function: Callable[[Any], Any], inputs: Any) -> Any:
     return tape.gradient(outputs, inputs)
 
 
-def compile_reader(
-    function: Callable[..., Any], variables: Sequence[keras.Variable]
-) -> Callable[..., Any]:
-    """Compiles a function that changes no variable."""
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes one kernel of element-wise work, even on a CPU, where XLA compiles nothing else."""
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def compile_pure(function: Callable[..., Any]) -> Callable[..., Any]:
     return tf.function(function, jit_compile=use_xla(), autograph=False)
 
 

@@ -1,0 +1,36 @@
+"""−log p(x|z) for each draw and image, from a decoder's outputs shaped (draws, images, pixels)."""
+
+from collections.abc import Callable
+
+from keras import KerasTensor, ops
+
+from models.backend import fused
+
+
+def squared_error(outputs: KerasTensor, targets: KerasTensor) -> KerasTensor:
+    return ops.sum(ops.square(outputs - targets), axis=-1)
+
+
+@ops.custom_gradient
+def bernoulli(logits: KerasTensor, targets: KerasTensor) -> tuple[KerasTensor, Callable]:
+    """With many draws this is bound by memory, so each direction makes one pass over `logits`."""
+
+    def gradients(*given: KerasTensor, upstream: KerasTensor = None) -> tuple[KerasTensor, None]:
+        return _slopes(given[0] if upstream is None else upstream, logits, targets), None
+
+    return _cross_entropy(logits, targets), gradients
+
+
+@fused
+def _cross_entropy(logits: KerasTensor, targets: KerasTensor) -> KerasTensor:
+    # XLA fuses this softplus on a CPU, and not the library's.
+    size = ops.abs(logits)
+    return ops.sum((logits + size) / 2 + ops.log(1 + ops.exp(-size)) - targets * logits, axis=-1)
+
+
+@fused
+def _slopes(upstream: KerasTensor, logits: KerasTensor, targets: KerasTensor) -> KerasTensor:
+    return upstream[..., None] * (ops.sigmoid(logits) - targets)
+
+
+MISFITS = {"squared_error": squared_error, "bernoulli": bernoulli}
