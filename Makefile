@@ -5,9 +5,10 @@ RUN := $(VENV)/bin/python
 
 # Without an NVIDIA GPU, several gigabytes of CUDA libraries would go unused.
 HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -m1 '^GPU')
+HAS_BFLOAT16 := $(HAS_GPU)$(shell grep -sm1 -o _bf16 /proc/cpuinfo)
 FOR_THIS_MACHINE := $(if $(HAS_GPU),cat,sed 's/\[and-cuda\]//')
 
-.PHONY: install demo results test lint
+.PHONY: install demo results bench test lint
 
 install: $(VENV)/installed
 
@@ -27,6 +28,15 @@ demo: install
 results: install
 	$(RUN) reproduce.py --report_only --runs_dir=results --data_dir=$(DATA_DIR)
 	mv results/results.md docs/results.md
+
+# JAX's TensorFlow Probability cannot share an environment with TensorFlow's.
+$(VENV)-bench/installed: requirements-jax.txt
+	$(PYTHON) -m venv $(VENV)-bench
+	$(VENV)-bench/bin/python -m pip install --quiet -r $< torch $(if $(HAS_GPU),'jax[cuda12]')
+	touch $@
+
+bench: install $(VENV)-bench/installed
+	$(RUN) -m benchmarks --peers=$(VENV)-bench/bin/python $(if $(HAS_BFLOAT16),--bfloat16) $(FLAGS)
 
 test: install
 	$(RUN) -m pytest --numprocesses=2 --dist=worksteal

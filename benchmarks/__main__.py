@@ -1,0 +1,104 @@
+"""Times our training and scoring beside other ways to do the same: `make bench`."""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks import whole_runs
+from benchmarks.workloads import WORKLOADS
+from experiments import startup
+
+BASELINE = "authors' style"
+
+
+class Contender(NamedTuple):
+    module: str
+    backend: str = "tensorflow"
+    options: tuple[str, ...] = ()
+
+
+CONTENDERS = {
+    BASELINE: Contender("authors_style"),
+    "PyTorch": Contender("eager_torch", "torch"),
+    "ours, TensorFlow": Contender("ours"),
+    "ours, JAX": Contender("ours", "jax"),
+    "ours, bfloat16": Contender("ours", options=("mixed_bfloat16",)),
+    "limit": Contender("limit"),
+}
+
+
+def entrants(workload: str, device: startup.Device, bfloat16: bool) -> list[str]:
+    convolutional = WORKLOADS[workload].network.convolutional
+    left_out = {
+        "limit": device.is_gpu,
+        # XLA's convolutions take minutes on a CPU.
+        "ours, JAX": convolutional and not device.is_gpu,
+        "ours, bfloat16": not bfloat16,
+    }
+    return [name for name in CONTENDERS if not left_out.get(name)]
+
+
+def race(workload: str, names: list[str], peers: str, rounds: int) -> None:
+    """Each contender waits in a process of its own, and they take turns."""
+    times: dict[str, list[float]] = {name: [] for name in names}
+    with ExitStack() as stack:
+        workers = {
+            name: stack.enter_context(_worker(CONTENDERS[name], workload, peers)) for name in names
+        }
+        for worker in workers.values():
+            next(worker)  # The others may still be compiling.
+        for _ in range(rounds):
+            for name, worker in workers.items():
+                times[name].append(next(worker))
+    print(f"\n{workload:18}{'ms':>9}{'least':>9}{'most':>9}{'speed':>7}")
+    for name, own in times.items():
+        speed = median(times[BASELINE]) / median(own)
+        print(f"{name:18}{median(own):9.2f}{min(own):9.2f}{max(own):9.2f}{speed:7.2f}", flush=True)
+
+
+@contextmanager
+def _worker(contender: Contender, workload: str, peers: str) -> Iterator[Iterator[float]]:
+    python = sys.executable if contender.backend == "tensorflow" else peers
+    command = [python, "-m", "benchmarks.worker", contender.module, workload]
+    # They share one GPU, which JAX would otherwise reserve.
+    environment = {"KERAS_BACKEND": contender.backend, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    with subprocess.Popen(
+        [*command, *contender.options],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | environment,
+    ) as process:
+
+        def timings() -> Iterator[float]:
+            assert process.stdout is not None
+            while True:
+                print(file=process.stdin, flush=True)
+                yield float(process.stdout.readline())
+
+        yield timings()
+
+
+def main() -> None:
+    parts = [*WORKLOADS, *whole_runs.MEASUREMENTS]
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--peers", required=True, help="a Python that has JAX and PyTorch")
+    parser.add_argument("--bfloat16", action="store_true", help="the device computes in it")
+    options = parser.parse_args()
+    device = startup.start()
+    startup.announce(device)
+    for part in options.only:
+        if part in WORKLOADS:
+            race(part, entrants(part, device, options.bfloat16), options.peers, options.rounds)
+        else:
+            whole_runs.MEASUREMENTS[part](options.rounds)
+
+
+main()

@@ -1,0 +1,43 @@
+"""Runs `train_ocm.py` with its flags, and ends with a line of JSON on where the time went."""
+
+import json
+import resource
+import time
+from collections.abc import Callable
+from typing import Any
+
+from experiments import startup
+
+
+def timed(function: Callable[..., Any], seconds: list[float]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        started = time.perf_counter()
+        result = function(*arguments)
+        seconds.append(time.perf_counter() - started)
+        return result
+
+    return call
+
+
+def main() -> None:
+    startup.start()
+    import train_ocm
+    from evaluation.on_streams import StreamScorer
+    from experiments.training import Trainer
+    from models.loop import Loop
+
+    watched = {
+        "steps": (Loop, "run"),
+        "stream": (Trainer, "run"),
+        "scoring": (StreamScorer, "metrics"),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in watched}
+    for name, (owner, method) in watched.items():
+        setattr(owner, method, timed(getattr(owner, method), seconds[name]))
+    train_ocm.main()
+    del seconds["steps"][0]  # That call compiles.
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(json.dumps({name: sum(each) for name, each in seconds.items()} | {"MiB": peak}))
+
+
+main()
