@@ -97,7 +97,7 @@ class Inference:
         kind, variables = (id(component.network), name), component.variables
         if kind not in self._compiled:
             self._compiled[kind] = backend.compile_reader(function, variables)
-        return partial(self._compiled[kind], [keras.ops.convert_to_tensor(v) for v in variables])
+        return partial(self._compiled[kind], [variable.value for variable in variables])
 
     def _map(
         self, function: Callable[..., Any], *arrays: np.ndarray, batch_size: int | None = None

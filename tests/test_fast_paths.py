@@ -49,6 +49,12 @@ def test_components_share_a_compiled_function_but_not_their_weights(monkeypatch)
     assert len(compiled) == 1
 
 
+def test_scoring_leaves_the_weights_on_the_device(monkeypatch):
+    component = Mixture(dense_network()).grow()
+    monkeypatch.setattr(keras.Variable, "__array__", lambda *_, **__: pytest.fail("copied"))
+    assert len(Inference().encode(component, random_pixels(5))) == 5
+
+
 def test_bfloat16_rounds_the_layers_and_nothing_else():
     def lesson(precision):
         network = replace(density_network(4), precision=precision)
