@@ -115,7 +115,7 @@ _STREAM_CHOICES = {
     "limix": "its use on a stream is ours, and the caps are read off the published tables",
     "cndpm": "it has our networks, and the caps are read off the published tables",
     "generation": "no script was released, so the activations and R are ours",
-    "classification": "no script was released, so the rate, epochs, quota and λ₂ are ours",
+    "classification": "no script was released, so the schedule, memories, λ₂ and routing are ours",
 }
 
 
