@@ -6,6 +6,7 @@ RUN := $(VENV)/bin/python
 # Without an NVIDIA GPU, several gigabytes of CUDA libraries would go unused.
 HAS_GPU := $(shell nvidia-smi -L 2>/dev/null | grep -m1 '^GPU')
 HAS_BFLOAT16 := $(HAS_GPU)$(shell grep -sm1 -o _bf16 /proc/cpuinfo)
+HAS_AVX512 := $(shell grep -sm1 -o avx512bw /proc/cpuinfo)
 FOR_THIS_MACHINE := $(if $(HAS_GPU),cat,sed 's/\[and-cuda\]//')
 
 .PHONY: install demo results bench test lint
@@ -35,8 +36,10 @@ $(VENV)-bench/installed: requirements-jax.txt
 	$(VENV)-bench/bin/python -m pip install --quiet -r $< torch $(if $(HAS_GPU),'jax[cuda12]')
 	touch $@
 
+# OpenBLAS runs at half speed on a CPU that it does not recognise, which would ease the limit.
 bench: install $(VENV)-bench/installed
-	$(RUN) -m benchmarks --peers=$(VENV)-bench/bin/python $(if $(HAS_BFLOAT16),--bfloat16) $(FLAGS)
+	$(if $(HAS_AVX512),OPENBLAS_CORETYPE=SkylakeX) $(RUN) -m benchmarks \
+		--peers=$(VENV)-bench/bin/python $(if $(HAS_BFLOAT16),--bfloat16) $(FLAGS)
 
 test: install
 	$(RUN) -m pytest --numprocesses=2 --dist=worksteal
