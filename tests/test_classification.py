@@ -127,9 +127,10 @@ def test_a_component_draws_evenly_from_its_own_classes_even_as_a_copy():
 )
 def test_labelled_replay_remembers_what_finetune_forgets(name, kind, remembers):
     method = method_named(name, kind, epochs=30, sampling="gaussian")
-    learn(method, *grey_classes({0: 0}, 32))
-    learn(method, *grey_classes({1: 255}, 32))
-    old, new = predicted(method, [0, 255])
+    # Identical images would leave batch normalisation only rounding errors to scale.
+    for label, greys in enumerate([range(32), range(224, 256)]):
+        learn(method, flat_pixels(greys), np.full(32, label, "i4"))
+    old, new = predicted(method, [16, 240])
     assert (old == 0, new) == (remembers, 1)
     assert len({id(each.parts["classifier_head"]) for each in method.mixture.components}) == 1
 

@@ -120,7 +120,7 @@ def test_a_resnet_classifies_a_stream(tmp_path):
     words = ["--scale=tiny", "--stream=split_cifar10", "--objective=classification", "--data_dir=."]
     launch("train_ocm.py", *words, "--image_size=12", "--run_dir=run", cwd=tmp_path, check=True)
     metrics = outcome(tmp_path / "run")["metrics"]
-    assert (list(metrics["overall"]), metrics["memory"]["peak"]) == (["accuracy"], 64 + 64)
+    assert (list(metrics["overall"]), metrics["memory"]["peak"]) == (["accuracy"], 64 + 96)
     assert {"accuracy", "confusion"} < set(figures_in(tmp_path / "run"))
 
 

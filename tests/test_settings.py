@@ -48,7 +48,7 @@ def test_the_papers_recipes(settings, recipe):
         ("split_cifar10", "random", (1000, 30)),
         ("ctc", "dynamic_ocm", (2000, 20)),
         ("ctc", "random", (3000, 20)),
-        ("split_cifar100", "ocm", (5000 - 1216, 30)),
+        ("split_cifar100", "ocm", (5000 - 39 * 64, 30)),
         ("imbalanced_mnist", "reservoir", (300 - 64, 30)),
     ],
 )

@@ -42,7 +42,7 @@ def test_the_budget_is_used_and_never_passed_and_labels_stay_with_their_images(n
 
 
 def test_sizes_beyond_the_budget_are_refused():
-    with pytest.raises(InputError, match="would hold 48 images"):
+    with pytest.raises(InputError, match="would hold 60 images"):
         method_named("ocm", long_term_size=40)
 
 
@@ -56,7 +56,7 @@ def test_a_full_memory_makes_room_for_the_chosen():
 
 def test_a_new_component_trains_its_own_vae_heads_and_classifier():
     ocm = method_named("dynamic_ocm", expansion_threshold=0.0, max_components=2)
-    feed(ocm, 16)
+    feed(ocm, 40)
     before = list(map(parts_of, ocm.mixture.components))
     feed(ocm, 4, train=True)
     first, second = map(changed, before, ocm.mixture.components)
