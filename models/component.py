@@ -8,7 +8,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, ops
 
-from models.backend import distributions, fused
+from models.backend import distributions, fused, uniform
 from models.likelihood import MISFITS
 from models.networks import DECODER, ENCODER, PARTS, VAE, Network
 from models.part import Part, Shape
@@ -153,8 +153,10 @@ class Component(keras.layers.Layer):
 
     def draw_codes(self, count: int, key: KerasTensor, sampling: str = "gaussian") -> KerasTensor:
         """Codes from the prior, or from the Uniform(−1, 1) of the authors' scripts."""
-        source = distributions.Uniform(-1.0, 1.0) if sampling == "uniform" else prior()
-        return source.sample((count, self.network.latent), seed=key)
+        shape = (count, self.network.latent)
+        if sampling == "uniform":
+            return 2 * uniform(key, shape) - 1
+        return prior().sample(shape, seed=key)
 
     def draw_noise(self, count: int, key: KerasTensor, draws: int = 1) -> KerasTensor:
         return prior().sample((count, draws, self.noise_width), seed=key)
@@ -162,7 +164,7 @@ class Component(keras.layers.Layer):
     def observe(self, pixels: KerasTensor, key: KerasTensor) -> KerasTensor:
         """Training images from uint8 pixels, binarised afresh for a Bernoulli decoder."""
         if self.network.likelihood == "bernoulli":
-            return _exceeds(pixels, distributions.Uniform().sample(tuple(pixels.shape), seed=key))
+            return _exceeds(pixels, uniform(key, tuple(pixels.shape)))
         return self.network.from_pixels(ops.cast(pixels, "float32"))
 
     def learnable(self, names: Iterable[str] = PARTS) -> list[keras.Variable]:

@@ -60,7 +60,7 @@ class Loop:
         key: KerasTensor,
         *arrays: KerasTensor,
     ) -> KerasTensor:
-        batch = (ops.take(array, rows[i], axis=0) for array in arrays)
+        batch = (_take(array, rows[i]) for array in arrays)
         new = ops.stack(list(self._step(backend.fold(key, first + i), *batch)))
         return ops.where(ops.equal(ops.arange(_LONGEST_CHUNK), i)[:, None], new, losses)
 
@@ -118,6 +118,12 @@ class Lesson:
             count = min(self.loop.chunk_length, period - first % period, self.steps - first)
             yield self.loop.run(first, self.rows(first, count), key, arrays)
             first += count
+
+
+@backend.fused
+def _take(array: KerasTensor, rows: KerasTensor) -> KerasTensor:
+    # Without XLA, TensorFlow would gather uint8 on the host, and copy the whole array there.
+    return ops.take(array, rows, axis=0)
 
 
 def _padded(array: np.ndarray, length: int | None) -> np.ndarray:

@@ -71,7 +71,24 @@ def test_bfloat16_rounds_the_layers_and_nothing_else():
     assert (mixed[:, 0] != np.array(ops.cast(ops.cast(mixed[:, 0], "bfloat16"), "float32"))).all()
 
 
-@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="JAX always uses XLA")
+only_tensorflow = pytest.mark.skipif(
+    keras.backend.backend() != "tensorflow", reason="JAX always uses XLA"
+)
+
+
+@only_tensorflow
+def test_a_gpu_gets_xla_unless_it_must_repeat_its_results(monkeypatch):
+    import tensorflow as tf
+
+    from models.backend import with_tensorflow
+
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [kind])
+    assert not with_tensorflow.use_xla()  # The tests run with --deterministic.
+    monkeypatch.setattr(with_tensorflow, "is_op_determinism_enabled", lambda: False)
+    assert with_tensorflow.use_xla()
+
+
+@only_tensorflow
 class TestWithXlaAsOnAGpu:
     @pytest.fixture(autouse=True)
     def xla(self, monkeypatch):

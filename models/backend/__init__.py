@@ -19,6 +19,7 @@ distributions = _chosen.distributions
 Adam = _chosen.Adam
 start = _chosen.start
 fold = _chosen.fold
+uniform = _chosen.uniform
 fused = _chosen.fused
 gradients = _chosen.gradients
 input_gradient = _chosen.input_gradient

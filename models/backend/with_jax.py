@@ -13,6 +13,7 @@ from tensorflow_probability.substrates import jax as tfp
 KEY_DTYPE = "uint32"
 distributions = tfp.distributions
 fold = jax.random.fold_in
+uniform = jax.random.uniform  # TensorFlow Probability's makes a call that JAX has deprecated.
 compile_pure = fused = jax.jit
 Adam = keras.optimizers.Adam  # XLA fuses it.
 

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 import tensorflow_probability as tfp
+from tensorflow.python.framework.config import is_op_determinism_enabled
 
 KEY_DTYPE = "int32"
 distributions = tfp.distributions
@@ -52,6 +53,10 @@ def start(deterministic: bool) -> str | None:
     return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")
 
 
+def uniform(key: Any, shape: Sequence[int]) -> Any:
+    return tf.random.stateless_uniform(shape, key)
+
+
 def gradients(loss: Callable[[], Any], weights: Sequence[keras.Variable]) -> tuple[Any, list[Any]]:
     """Within a compiled loop: the loss, and its gradient with respect to each of `weights`."""
     watched = [weight.value for weight in weights]
@@ -95,5 +100,5 @@ def compile_loop(
 
 
 def use_xla() -> bool:
-    # XLA's convolutions are slower than TensorFlow's own on a CPU.
-    return bool(tf.config.list_physical_devices("GPU"))
+    # XLA's convolutions are slow on a CPU, and it has no deterministic gradient for max pooling.
+    return bool(tf.config.list_physical_devices("GPU")) and not is_op_determinism_enabled()
