@@ -26,23 +26,32 @@ class Imbalance:
         return self.large_images if task == self.large_task else self.images
 
 
+@dataclass(frozen=True)
+class Drift:
+    """How a stream moves between its tasks."""
+
+    passes: int = 1
+    """It goes round them so many times, each time with other images."""
+    fade: int = 0
+    """One gives way to the next over so many images."""
+
+
 class Stream(Sequence[Examples]):
     """It holds only row numbers, and fetches a batch's images when asked for it."""
 
     def __init__(
         self,
         sources: Sequence[Task],
-        orders: Sequence[np.ndarray],
+        order: np.ndarray,
         batch_size: int,
         labels: Sequence[np.ndarray] | None = None,
     ) -> None:
-        """`orders` holds the rows that each source passes, and `labels` each row's class."""
+        """`order` has a source's number and a row for each image, and `labels` each row's class."""
         self._sources = sources
-        self._orders = orders
+        self._order = order
         self._labels = labels
-        self._starts = np.cumsum([0, *map(len, orders)])
         self.batch_size = batch_size
-        self.images = int(self._starts[-1])
+        self.images = len(order)
 
     def __len__(self) -> int:
         return ceil(self.images / self.batch_size)
@@ -52,13 +61,13 @@ class Stream(Sequence[Examples]):
         return self.take(np.arange(start, min(start + self.batch_size, self.images)))
 
     def take(self, places: np.ndarray) -> Examples:
-        """The images at those ascending places in the stream."""
+        """The images at those places in the stream, source by source."""
+        numbers, rows = self._order[places].T
         parts = []
-        for number, own in enumerate(np.split(places, places.searchsorted(self._starts[1:-1]))):
-            if len(own):
-                rows = self._orders[number][own - self._starts[number]]
-                labels = None if self._labels is None else self._labels[number][rows]
-                parts.append(Examples(self._sources[number].train.pixels[rows], labels))
+        for number in np.unique(numbers):
+            own = rows[numbers == number]
+            labels = None if self._labels is None else self._labels[number][own]
+            parts.append(Examples(self._sources[number].train.pixels[own], labels))
         return sum(parts[1:], parts[0])
 
 
@@ -67,8 +76,9 @@ def arrange(
     class_order: Sequence[int],
     seed: int,
     imbalance: Imbalance,
-) -> list[np.ndarray]:
-    """Each source's rows, task by task. A task is one class, or N of them under `+together=N`.
+    drift: Drift,
+) -> np.ndarray:
+    """A stream's order, task by task. A task is one class, or N of them under `+together=N`.
 
     The classes in `class_order` come first, and the rest ascend. Within a task the order is
     random, and an unlabelled or shuffled source is one task.
@@ -80,19 +90,28 @@ def arrange(
     if unknown := [str(label) for label in class_order if label not in known]:
         raise InputError(f"--class_order has {', '.join(unknown)}, but no ordered source does")
 
-    orders, tasks = [], 0
+    tasks: list[np.ndarray] = []
     for number, (source, each) in enumerate(zip(sources, labels, strict=True)):
         rows = generator(seed, "stream", number).permutation(len(source.train.pixels))
         parts = [rows]
         if each is not None:
             together = classes_together(parse_task(source.name)[1])
             parts = _by_class(rows, each[rows], class_order, together)
-        kept = [part[: imbalance.limit(task)] for task, part in enumerate(parts, tasks + 1)]
-        orders.append(np.concatenate(kept))
-        tasks += len(parts)
-    if imbalance.large_task > tasks:
-        raise InputError(f"--large_task is {imbalance.large_task}, but there are {tasks} tasks")
-    return orders
+        for part in parts:
+            kept = part[: imbalance.limit(len(tasks) + 1)]
+            tasks.append(np.column_stack([np.full(len(kept), number), kept]))
+    if imbalance.large_task > len(tasks):
+        raise InputError(
+            f"--large_task is {imbalance.large_task}, but there are {len(tasks)} tasks"
+        )
+    return _drifting(tasks, drift, generator(seed, "fade"))
+
+
+def _drifting(tasks: Sequence[np.ndarray], drift: Drift, rng: np.random.Generator) -> np.ndarray:
+    passes = zip(*(np.array_split(task, drift.passes) for task in tasks), strict=True)
+    order = np.concatenate([share for each in passes for share in each])
+    # Delays that are spread evenly make each boundary a linear fade.
+    return order[np.argsort(np.arange(len(order)) + drift.fade * rng.random(len(order)))]
 
 
 def _by_class(

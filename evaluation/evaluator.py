@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from data.randomness import generator
 from evaluation.image_scores import image_scores
@@ -16,6 +16,8 @@ Scores = dict[str, np.ndarray]
 """Each score's value for each image."""
 
 _AT_ONCE = 1024
+_SCREENING_DRAWS = 20
+_HOPELESS_NATS = 20
 
 
 class Evaluator:
@@ -88,6 +90,12 @@ class Evaluator:
         log_joints = (np.log(weights) + self.log_likelihoods(draws)).T[..., None] + chances
         return logsumexp(log_joints, axis=0).argmax(axis=1)
 
+    def shared_predictions(self, route_chances: np.ndarray, weight: float) -> np.ndarray:
+        """From the one classifier, with an image's route as further evidence of that weight."""
+        chances = self.inference.log_chances(self.mixture.components[0], self.pixels)
+        evidence = np.log(softmax(-self.losses(), axis=1) @ route_chances)
+        return (chances + weight * evidence).argmax(axis=1)
+
     def translations(
         self, component: Component, inputs: np.ndarray, rows: np.ndarray, draw: int | None
     ) -> np.ndarray:
@@ -117,16 +125,28 @@ class Evaluator:
         """As published, from the best component with fresh draws; and of the proper mixture."""
         rng, components = self._rng("likelihood"), self.mixture.components
 
-        def estimate(component: Component, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        def estimate(component: Component, rows: np.ndarray) -> np.ndarray:
             return self.inference.log_likelihoods(component, self.pixels[rows], draws, rng)
 
-        bounds = np.column_stack([estimate(component) for component in components])
+        contenders = self._contenders(draws)
+        bounds = np.full(contenders.shape, -np.inf)
+        for number in np.flatnonzero(contenders.any(axis=0)):
+            rows = contenders[:, number]
+            bounds[rows, number] = estimate(components[number], rows)
         best = {"log_likelihood": bounds[:, 0]}
         if len(components) > 1:
             # The largest of several noisy estimates would be biased upwards.
             routes = bounds.argmax(axis=1)
             best = self.routed(routes, lambda *share: {"log_likelihood": estimate(*share)})
         return {**best, "log_likelihood_mixture": logsumexp(bounds, axis=1, b=weights)}
+
+    def _contenders(self, draws: int) -> np.ndarray:
+        """For each image, the components worth so many draws. Leaving one out lowers a bound."""
+        components = len(self.mixture.components)
+        if components == 1 or draws <= _SCREENING_DRAWS:
+            return np.ones((len(self.pixels), components), bool)
+        rough = self.log_likelihoods(_SCREENING_DRAWS)
+        return rough >= rough.max(axis=1, keepdims=True) - _HOPELESS_NATS
 
 
 def spread(total: int, limit: int | None) -> np.ndarray:

@@ -29,6 +29,8 @@ class PredictionScorer(StreamScorer):
 
     def predictions(self, evaluator: Evaluator) -> np.ndarray:
         draws = self._effort.draws
+        if (chances := self.method.route_chances()) is not None:
+            return evaluator.shared_predictions(chances, self.method.recipe.route_weight)
         if self.method.blends_predictions:
             return evaluator.blended_predictions(self.method.mixture_weights(), draws)
         routes, _ = evaluator.routes(draws)

@@ -47,8 +47,8 @@ def learning_curves(records: list[Record], names: Sequence[str], epochs: int, la
     return figure
 
 
-def gate(history: list[Record], names: Sequence[str], threshold: float) -> Figure:
-    figure, axes = canvas("", "distance K")
+def gate(history: list[Record], names: Sequence[str], threshold: float, by_ratio: bool) -> Figure:
+    figure, axes = canvas("", "ratio of losses (our gate)" if by_ratio else "distance K")
     records = events(history, "gate")
     for component in range(len(records[-1]["distances"])):
         points = [
@@ -57,7 +57,8 @@ def gate(history: list[Record], names: Sequence[str], threshold: float) -> Figur
             if component < len(record["distances"])
         ]
         axes.plot(*zip(*points, strict=True), "o", label=f"component {component}")
-    axes.axhline(threshold, color="0.3", linestyle="--", label=f"V = {threshold:g}")
+    label = f"{'--max_ratio' if by_ratio else 'V'} = {threshold:g}"
+    axes.axhline(threshold, color="0.3", linestyle="--", label=label)
     labels = [
         f"{shortened(names[record['stage']])}\n{'new' if record['grew'] else 'reused'}"
         for record in records
@@ -69,7 +70,7 @@ def gate(history: list[Record], names: Sequence[str], threshold: float) -> Figur
     knee = max(threshold, top / 64)
     axes.set_yscale("symlog", linthresh=knee, base=2)
     ticks = [0, *(knee * 2**power for power in range(-1, 7))]
-    axes.set_yticks(ticks, [f"{tick:.0f}" for tick in ticks])
+    axes.set_yticks(ticks, [f"{tick:.{int(by_ratio)}f}" for tick in ticks])
     axes.minorticks_off()
     axes.set(xlim=(-0.5, len(records) - 0.5), ylim=(0, top))
     figure.legend(loc="outside right upper")

@@ -20,7 +20,7 @@ CAPTIONS = {
     "samples": "What each component generates.",
     "interpolations": "Straight lines in latent space between the two test images at the ends.",
     "learning_curves": "Each task's score in training. A grey line starts a new task.",
-    "gate": "Before each task, how far it is from each component. V is the threshold to grow.",
+    "gate": "Before each task, how far it is from each component. Past the line, it is new.",
     "source_risk": "The first task's error on its test images and on its replay, and the gap.",
     "discrepancy": "How far each task is from the first, as two classifiers see it.",
     "likelihood": "The likelihood of test images along the stream, from few images and draws.",

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from data.errors import InputError
-from data.streams import Imbalance, Stream, arrange
+from data.streams import Drift, Imbalance, Stream, arrange
 from evaluation import pictures, plots
 from evaluation.figures import COLUMNS
 from evaluation.on_streams import Effort, StreamScorer
@@ -56,8 +56,9 @@ class StreamJob(Job):
     def arrange(self) -> Stream:
         settings, labels = self.settings, self.training_labels()
         imbalance = Imbalance(settings.task_images, settings.large_task, settings.large_task_images)
-        orders = arrange(self.tasks, settings.class_order, settings.seed, imbalance)
-        stream = Stream(self.tasks, orders, settings.batch_size, labels)
+        drift = Drift(settings.passes, settings.fade)
+        order = arrange(self.tasks, settings.class_order, settings.seed, imbalance, drift)
+        stream = Stream(self.tasks, order, settings.batch_size, labels)
         if METHODS[settings.method].waits_for_buffer and stream.images < settings.short_term_size:
             raise InputError(
                 f"{settings.method} learns nothing until {settings.short_term_size} images have "

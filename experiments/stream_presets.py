@@ -13,6 +13,8 @@ class Objective:
     paper: Values = field(default_factory=dict)
     small: Values = field(default_factory=dict)
     tiny: Values = field(default_factory=dict)
+    shift: Values = field(default_factory=dict)
+    """Our method's settings. They hold for every stream, and `small` only scores more cheaply."""
     cases: Mapping[tuple[str, ...], Values] = field(default_factory=dict)
     """Each applies if the run's stream, method and scale include all the words of its key."""
 
@@ -20,12 +22,15 @@ class Objective:
         stream = stream if stream in self.streams else next(iter(self.streams))
         cases = [key for key in self.cases if set(key) <= {stream, method, scale}]
         scaled = {"small": {**_SMALL, **self.small}, "tiny": {**_TINY, **self.tiny}}.get(scale, {})
+        ours = {**_SHIFT, **self.shift} if method == "shift" else {}
         return [
             self.paper,
             self.streams[stream][1],
             *(self.cases[key] for key in cases if scale not in key),
             scaled,
             *(self.cases[key] for key in cases if scale in key),
+            ours,
+            {**scaled, **_TINY_SHIFT} if ours and scale == "tiny" else {},
         ]
 
 
@@ -44,6 +49,8 @@ _TINY: Values = {
     "curve_images": 16,
     "evaluate_every": 4,
 }
+_SHIFT: Values = {"draws": 1, "beta_1": 0.9, "learning_rate": 1e-3, "max_components": 30}
+_TINY_SHIFT: Values = {"memory_budget": 256, "trial_images": 128}
 _TINY_MEMORIES: Values = {"short_term_size": 128, "long_term_size": 128}
 
 _LONG: Values = {"long_term_size": 2000, "max_components": 10}
@@ -59,6 +66,7 @@ DENSITY = Objective(
     },
     small={"learning_rate": 3e-4, "epochs": 2.0, "test_images": 1000, "test_draws": 200},
     tiny=_TINY_MEMORIES,
+    shift={"epochs": 4.0, "memory_budget": 1700, "short_term_size": 832},
     cases={
         ("dynamic_ocm",): {"long_term_size": 2560},
         ("random",): {"long_term_size": 3000},
@@ -113,6 +121,13 @@ GENERATION = Objective(
         "extractor": "hf://timm/resnet18.a1_in1k",
     },
     tiny={**_TINY_MEMORIES, "width": 1 / 64, "extractor": "random"},
+    shift={
+        "network": "shallow",
+        "kl_weight": 0.01,
+        "learning_rate": 5e-4,
+        "epochs": 1.0,
+        "memory_budget": 1000,
+    },
     cases={
         ("random",): {"long_term_size": 1000},
         ("limix",): {"short_term_size": 1000},
@@ -169,6 +184,7 @@ CLASSIFICATION = Objective(
     },
     small={"width": 1 / 4, "learning_rate": 2e-3, "epochs": 0.5, "test_draws": 10},
     tiny={"memory_budget": 256, "width": 1 / 64, "classifier_width": 1 / 10},
+    shift={"kl_weight": 0.25, "epochs": 4.0, "short_term_size": 256},
     cases={
         # OCM's memory is three quarters full on average, so these give the same updates.
         ("reservoir",): {"epochs": 1.5},

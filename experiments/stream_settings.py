@@ -26,7 +26,9 @@ class StreamSettings(StreamRecipe, Settings):
         choices=tuple(OBJECTIVES),
     )
     method: str = setting(
-        "ocm", "ocm, dynamic_ocm, random, reservoir, recent, finetune, limix or cndpm."
+        "ocm",
+        "ocm, dynamic_ocm, random, reservoir, recent, finetune, limix or cndpm; or shift, which "
+        "is ours and in neither paper.",
     )
     max_components: int | None = setting(30, "The most components of a mixture.", at_least=1)
     memory_budget: int | None = setting(
@@ -34,6 +36,10 @@ class StreamSettings(StreamRecipe, Settings):
     )
 
     class_order: tuple[int, ...] = setting((), "The classes that pass first. The rest ascend.")
+    passes: int = setting(
+        1, "Go round the classes so many times. Each image still arrives once.", at_least=1
+    )
+    fade: int = setting(0, "A class gives way to the next over so many images.", at_least=0)
     task_images: int | None = setting(
         None, "An imbalanced stream: the most images of each task but the large one.", at_least=1
     )
@@ -117,6 +123,9 @@ class StreamSettings(StreamRecipe, Settings):
             short = chosen.get("short_term_size", max(1, budget // 2 // batch * batch - 1))
             flushes = self.method in ("ocm", "dynamic_ocm")
             waiting = (short // batch + 1) * batch if flushes else batch
+            if self.method == "shift":
+                short = chosen.get("short_term_size", min(self.short_term_size, short))
+                waiting = short + batch
             long = chosen.get("long_term_size", max(1, budget - waiting))
             sizes, peak = {"short_term_size": short, "long_term_size": long}, waiting + long
         if peak > budget or batch > budget:

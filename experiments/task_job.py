@@ -44,5 +44,7 @@ class TaskJob(Job):
             curves = plots.learning_curves(points, names, settings.epochs, self.curve_label)
             figures["learning_curves"] = curves
         if events(history, "gate"):
-            figures["gate"] = plots.gate(history, names, settings.threshold)
+            by_ratio = settings.gate == "ratio"
+            threshold = settings.max_ratio if by_ratio else settings.threshold
+            figures["gate"] = plots.gate(history, names, threshold, by_ratio)
         return scorer.metrics(history), figures

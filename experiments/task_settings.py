@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from data.errors import InputError
 from experiments.settings import Settings, Values, listed
@@ -52,6 +52,19 @@ class TaskSettings(Settings, TaskRecipe):
         if self.max_components and self.method in ("be", "curl"):
             raise InputError(f"--max_components cannot cap {self.method}: it has one a task")
 
+    @classmethod
+    def resolve(cls, **chosen: Any) -> Self:
+        given = cls(**chosen)
+        if given.method == "limix" and given.tasks not in cls.named and "threshold" not in chosen:
+            chosen.setdefault("gate", "ratio")
+        settings = super().resolve(**chosen)
+        if (unused := "threshold" if settings.gate == "ratio" else "max_ratio") in chosen:
+            raise InputError(
+                f"--gate={settings.gate} has no use for --{unused}: --max_ratio is for "
+                "--gate=ratio, and --threshold for the other two"
+            )
+        return settings
+
     @property
     def experiment(self) -> str:
         return self.tasks
@@ -63,7 +76,8 @@ class TaskSettings(Settings, TaskRecipe):
     def warnings(self) -> list[str]:
         usual = self.resolve(tasks=self.tasks, scale=self.scale)
         resized = self.image_size != usual.image_size
-        if self.method == "limix" and resized and 0 < self.threshold == usual.threshold:
+        has_v = self.method == "limix" and self.gate != "ratio"
+        if has_v and resized and 0 < self.threshold == usual.threshold:
             return [
                 f"V = {self.threshold:g} is a summed error chosen for {usual.image_size}-pixel "
                 "images; at this size, look at figures/gate.png and set --threshold"

@@ -65,7 +65,7 @@ class Trainer:
             self._learn_lesson(lesson)
             progress.lesson, progress.step = progress.lesson + 1, 0
         self._log(*self.observer.after_lessons())
-        self._log(method.end())
+        self._log(method.end(stage))
         method.stage += 1
         progress.begun, progress.lesson = False, 0
 

@@ -1,7 +1,7 @@
 """LIMix's gates: reuse a component for the next task, or add one.
 
-Both take losses shaped (images, components): each component's on the new task, and on its
-own samples. A choice equal to the number of components means a new one.
+The paper's two take losses shaped (images, components): each component's on the new task, and
+on its own samples. A choice equal to the number of components means a new one.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import softmax
 
 from methods.recipe import Recipe
-from models.inference import Inference, draw_noise
+from models.component import Component
+from models.inference import Inference, as_floats, draw_noise
 from models.mixture import Mixture
 
 
@@ -20,7 +21,7 @@ class Decision:
     nearest: int
     """The component to reuse if none may be added."""
     distances: list[float]
-    """K for each component, from mean losses."""
+    """K for each component, from mean losses; or the ratio gate's ratios."""
     probabilities: list[float] | None = None
 
 
@@ -45,10 +46,7 @@ def gate_losses(
 
 def threshold_gate(on_task: np.ndarray, on_samples: np.ndarray, threshold: float) -> Decision:
     """The rule of the authors' scripts: add a component if min K > V."""
-    distances = _distances(on_task, on_samples)
-    nearest = int(np.argmin(distances))
-    choice = len(distances) if distances[nearest] > threshold else nearest
-    return Decision(choice, nearest, distances)
+    return _nearest_within(_distances(on_task, on_samples), threshold)
 
 
 def dirichlet_gate(
@@ -68,6 +66,30 @@ def dirichlet_gate(
         _distances(on_task, on_samples),
         probabilities.tolist(),
     )
+
+
+def task_fit(
+    inference: Inference, component: Component, pixels: np.ndarray, rng: np.random.Generator
+) -> list[float]:
+    """The component's mean loss on the images, and their variance, summed over pixels."""
+    losses = inference.losses(component, pixels, draw_noise(component, len(pixels), rng))
+    return [float(losses.mean()), float(as_floats(component.network, pixels).var(axis=0).sum())]
+
+
+def ratio_gate(new: np.ndarray, own: np.ndarray, max_ratio: float) -> Decision:
+    """Ours. It compares each component's `task_fit` on the new task and on its own last one.
+
+    Any component has a low loss on images that vary little, so for those the reference shrinks.
+    """
+    (loss, variance), (own_loss, own_variance) = new.T.clip(min=1e-6), own.T.clip(min=1e-6)
+    references = own_loss * np.minimum(1, variance / own_variance)
+    return _nearest_within((loss / references).tolist(), max_ratio)
+
+
+def _nearest_within(distances: list[float], threshold: float) -> Decision:
+    nearest = int(np.argmin(distances))
+    choice = len(distances) if distances[nearest] > threshold else nearest
+    return Decision(choice, nearest, distances)
 
 
 def _distances(on_task: np.ndarray, on_samples: np.ndarray) -> list[float]:

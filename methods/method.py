@@ -44,7 +44,7 @@ class Method(ABC, Generic[Stage]):
     def lessons(self, stage: Stage, /) -> list[Lesson]:
         """What to train in this stage."""
 
-    def end(self) -> Record | None:
+    def end(self, stage: Stage, /) -> Record | None:
         """Runs after the stage's lessons."""
         return None
 

@@ -167,6 +167,12 @@ class Component(keras.layers.Layer):
             return _exceeds(pixels, uniform(key, tuple(pixels.shape)))
         return self.network.from_pixels(ops.cast(pixels, "float32"))
 
+    def approach(self, other: "Component", share: float, names: Iterable[str] = PARTS) -> None:
+        """Moves those parts' weights that share of the way to the other's."""
+        for name in filter(self.parts.__contains__, names):
+            for own, goal in zip(self.parts[name].weights, other.parts[name].weights, strict=True):
+                own.assign(_between(own.value, goal.value, ops.array(share, "float32")))
+
     def learnable(self, names: Iterable[str] = PARTS) -> list[keras.Variable]:
         parts = [self.parts[name] for name in names if name in self.parts]
         return [weight for part in parts for weight in part.trainable_weights]
@@ -186,6 +192,11 @@ def count_parameters(components: Iterable[Component]) -> int:
 @fused
 def _exceeds(pixels: KerasTensor, chance: KerasTensor) -> KerasTensor:
     return ops.cast(255 * chance < ops.cast(pixels, "float32"), "float32")
+
+
+@fused
+def _between(start: KerasTensor, end: KerasTensor, share: KerasTensor) -> KerasTensor:
+    return (1 - share) * start + share * end
 
 
 def prior() -> Distribution:

@@ -92,6 +92,16 @@ def test_both_likelihoods_on_paper():
     assert scores["log_likelihood_mixture"] == pytest.approx(best + np.log([0.1, 0.9]), abs=1e-3)
 
 
+def test_hopeless_components_get_few_draws_and_change_no_score():
+    mixture, inference = constant_mixture(0, 0.01, -9, likelihood="bernoulli"), Inference()
+    asked, estimate = [], inference.log_likelihoods
+    inference.log_likelihoods = lambda *a: asked.append((a[0], a[2])) or estimate(*a)
+    scores = Evaluator(mixture, inference, greys(255), "test").likelihood_scores(50, np.ones(3) / 3)
+    every = -(SIDE**2) * np.log1p(np.exp([0, -0.01, 9]))
+    assert scores["log_likelihood_mixture"] == pytest.approx(np.log(np.exp(every).mean()), abs=1e-3)
+    assert [(each, 50) in asked for each in mixture.components] == [True, True, False]
+
+
 def test_draws_route_to_the_likelier_component_where_its_elbo_is_loose():
     # Both posteriors are the prior. On a white image, the first has an ELBO and a likelihood
     # of −4. The second has an ELBO of −8, and a likelihood of −4/9 − ln 3.
@@ -106,7 +116,8 @@ def test_draws_route_to_the_likelier_component_where_its_elbo_is_loose():
 def test_transfer_on_paper():
     method = Ocm(StreamRecipe(), constant_mixture(0, likelihood="bernoulli"), Inference())
     sources = [task_of(greys(0, 0, 0))]
-    scorer = StreamScorer(method, sources, Stream(sources, [np.arange(3)], 1), Effort(1, 1, 1))
+    stream = Stream(sources, np.array([[0, 0], [0, 1], [0, 2]]), 1)
+    scorer = StreamScorer(method, sources, stream, Effort(1, 1, 1))
     final = -(SIDE**2) * np.log(2)
 
     def log(event, elbos):

@@ -42,6 +42,7 @@ GENERATE = replace(STREAM, objective="generation", method="ocm", extractor="rand
 PREDICT = replace(
     STREAM, objective="classification", method="dynamic_ocm", stream="classes,classes", evict=True
 )
+SHIFT = replace(PREDICT, method="shift", change_threshold=0.01, trial_images=16, max_components=3)
 CLASSIFY = SupervisedSettings.resolve(**COMMON, tasks="classes,classes+invert", epochs=2)
 ANALYSE = replace(CLASSIFY, method="replay", analysis=True, epochs=1)
 TRANSLATE = SupervisedSettings.resolve(
@@ -84,6 +85,7 @@ def stop_at(monkeypatch, update, stop):
         (replace(STREAM, method="cndpm"), 11),
         (GENERATE, 9),
         (PREDICT, 14),
+        (SHIFT, 27),
     ],
     ids=lambda value: (
         f"{value.kind}-{value.job.split()[-1]}-{value.method}" if hasattr(value, "kind") else ""

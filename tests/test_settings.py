@@ -80,6 +80,26 @@ def test_cccos_grows_at_every_scale():
     assert UnsupervisedSettings.resolve(tasks="cccos", scale="small").threshold == 0
 
 
+@pytest.mark.parametrize(
+    ("chosen", "gate"),
+    [
+        ({"tasks": "mine,yours"}, "ratio"),
+        ({"tasks": "mine,yours", "threshold": 50.0}, "threshold"),
+        ({"tasks": "mine,yours", "gate": "dirichlet"}, "dirichlet"),
+        ({}, "threshold"),
+    ],
+)
+def test_only_a_list_of_sources_takes_the_ratio_gate(chosen, gate):
+    assert UnsupervisedSettings.resolve(**chosen).gate == gate
+    assert SupervisedSettings.resolve(**chosen, scale="small").gate == gate
+
+
+@pytest.mark.parametrize("chosen", [{"gate": "ratio", "threshold": 2.0}, {"max_ratio": 2.0}])
+def test_another_gate_s_threshold_is_refused(chosen):
+    with pytest.raises(InputError, match="no use for"):
+        UnsupervisedSettings.resolve(**chosen)
+
+
 def test_a_new_image_size_warns_until_the_threshold_is_set():
     assert "--threshold" in UnsupervisedSettings.resolve(image_size=48).warnings()[0]
     assert UnsupervisedSettings.resolve(image_size=48, threshold=400.0).warnings() == []

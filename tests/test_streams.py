@@ -7,11 +7,11 @@ from PIL import Image
 from data import folders
 from data.errors import InputError
 from data.labels import number_classes
-from data.streams import Imbalance, Stream, arrange
+from data.streams import Drift, Imbalance, Stream, arrange
 from data.tasks import Selection, load_tasks
-from tests.toys import flat_pixels, levels
+from tests.toys import flat_pixels, levels, task_of
 
-BALANCED = Imbalance()
+BALANCED, ABRUPT = Imbalance(), Drift()
 
 
 @pytest.fixture
@@ -24,8 +24,8 @@ def load(tmp_path):
     return lambda *names, **options: load_tasks(names, Selection(4, **options), tmp_path)
 
 
-def passing(sources, class_order=(), imbalance=BALANCED):
-    stream = Stream(sources, arrange(sources, class_order, 0, imbalance), batch_size=7)
+def passing(sources, class_order=(), imbalance=BALANCED, drift=ABRUPT):
+    stream = Stream(sources, arrange(sources, class_order, 0, imbalance, drift), batch_size=7)
     return np.concatenate([levels(batch) for batch in stream])
 
 
@@ -47,6 +47,22 @@ def test_one_task_of_an_imbalanced_stream_is_large(load):
     assert tasks.tolist() == [0] * 3 + [1] * 15 + [2] * 3
 
 
+def test_each_pass_goes_round_every_source_with_other_images(load):
+    greys = passing(load("six+together=3", "six+invert+shuffle"), drift=Drift(passes=2))
+    tasks = np.where(greys < 60, greys % 6 // 3, 2)
+    # A batch lists its images source by source, so one at a boundary is out of order.
+    assert np.sum(tasks != np.tile(np.repeat([0, 1, 2], [15, 15, 30]), 2)) < 7
+    assert len(set(greys)) == 120
+
+
+def test_a_fade_is_linear_and_as_long_as_asked():
+    source = task_of(np.zeros((20_000, 1, 1, 1), np.uint8), np.arange(20_000) % 2)
+    rows = arrange([source], (), 0, BALANCED, Drift(fade=8000))[:, 1]
+    shares = (rows % 2).reshape(10, -1).mean(axis=1)
+    assert shares == pytest.approx([0, 0, 0, 1 / 8, 3 / 8, 5 / 8, 7 / 8, 1, 1, 1], abs=0.03)
+    assert sorted(rows) == list(range(20_000))
+
+
 @pytest.mark.parametrize(
     ("order", "large", "cause"), [((1, 1), 1, "twice"), ((0, 7), 1, "has 7"), ((), 7, "6 tasks")]
 )
@@ -59,7 +75,7 @@ def test_labels_travel_with_their_images_and_sources_have_their_own_classes(load
     sources = load("six", "other+invert", "six+shuffle")
     labels, _, names = number_classes(sources, by_source=True)
     assert (len(names), names[6]) == (12, "other 0")
-    for batch in Stream(sources, arrange(sources, (), 0, BALANCED), 7, labels):
+    for batch in Stream(sources, arrange(sources, (), 0, BALANCED, ABRUPT), 7, labels):
         greys = np.array(levels(batch))
         assert (batch.given == np.where(greys < 60, greys % 6, 6 + (255 - greys) % 6)).all()
 
@@ -75,4 +91,6 @@ def test_a_stream_from_disk_is_the_same_and_decodes_only_its_batch(load, tmp_pat
 
     decoded, decode = [], folders._decode
     monkeypatch.setattr(folders, "_decode", lambda path: decoded.append(path) or decode(path))
-    assert len(Stream(on_disk, arrange(on_disk, (), 0, BALANCED), 7)[4]) == len(decoded) == 7
+    assert (
+        len(Stream(on_disk, arrange(on_disk, (), 0, BALANCED, ABRUPT), 7)[4]) == len(decoded) == 7
+    )

@@ -4,7 +4,7 @@ from keras import ops
 
 from data.examples import Examples
 from experiments.unsupervised_settings import UnsupervisedSettings
-from methods.gates import dirichlet_gate, threshold_gate
+from methods.gates import dirichlet_gate, ratio_gate, threshold_gate
 from methods.tasks.registry import METHODS
 from models import backend
 from models.networks import VAE
@@ -127,3 +127,19 @@ def test_lgm_adds_the_kl_to_the_snapshot_on_replayed_images_only():
     images, noise = ops.zeros((4, 4, 4, 1)), ops.zeros((4, 1, 2))
     extra = lgm.losses(images, noise, None) - lgm.active(images, noise, learning=VAE)
     assert ops.convert_to_numpy(extra) == pytest.approx([4.5, 4.5, 0, 0], abs=1e-4)
+
+
+@pytest.mark.parametrize(("max_ratio", "choice"), [(1.4, 2), (1.5, 0)])
+def test_the_ratio_gate_on_paper(max_ratio, choice):
+    # The task varies more than the first component's own, and half as much as the second's.
+    new, own = np.array([[150, 40], [90, 40]]), np.array([[100, 20], [100, 80]])
+    decision = ratio_gate(new, own, max_ratio)
+    assert (decision.distances, decision.nearest, decision.choice) == ([1.5, 1.8], 0, choice)
+    assert ratio_gate(1000 * new, 1000 * own, max_ratio) == decision
+
+
+def test_the_ratio_gate_reuses_for_a_repeated_task_and_grows_for_a_new_one():
+    limix = method_named("limix", gate="ratio", epochs=30, learning_rate=0.03, student=False)
+    for seed, grey in enumerate((0, 190, 0, 190)):
+        learn(limix, grey + random_pixels(32, seed=seed) // 4)
+    assert limix.assignments == [0, 1, 0, 1]

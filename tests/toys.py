@@ -82,7 +82,7 @@ def learn(method, pixels, given=None, train=True):
     records = [method.begin(stage)]
     for lesson in method.lessons(stage) if train else ():
         list(lesson.chunks())
-    records.append(method.end())
+    records.append(method.end(stage))
     method.stage += 1
     return [record for record in records if record]
 

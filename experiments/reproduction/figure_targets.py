@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from experiments.reproduction.experiment import Experiment
 from experiments.reproduction.targets import stream, supervised, unsupervised
@@ -23,7 +24,7 @@ _ROWS = {"ocm": "OCM", "dynamic_ocm": "Dynamic-OCM", "random": "Random", "recent
 _TABLED = ("ocm", "dynamic_ocm", "random", "limix", "cndpm")
 
 
-def _orders(label: str, method: str, *orders: str, **flags: bool) -> dict[str, Experiment]:
+def _orders(label: str, method: str, *orders: str, **flags: Any) -> dict[str, Experiment]:
     tasks = {order: ",".join(map(_SOURCES.__getitem__, order)) for order in orders}
     return {f"{label}, {order}": supervised(tasks[order], method, **flags) for order in orders}
 
@@ -34,6 +35,8 @@ def _methods(name: str, objective: str, *methods: str, **flags: bool) -> dict[st
 
 _ANALYSED = {"one model with replay": supervised("msfirc", "replay", analysis=True)}
 _FIGURE_2 = "mnist,svhn,fashion_mnist,fashion_mnist+invert,mnist+invert"
+_PAPER_GATE: dict[str, Any] = {"gate": "threshold"}
+_NOTHING_SHARED = {**_PAPER_GATE, "share_trunks": False}
 
 FIGURES = {
     "limix-figure-1": FigureTarget(
@@ -44,7 +47,7 @@ FIGURES = {
     "limix-figure-2": FigureTarget(
         "LIMix supplement, Fig. 2: the teacher's and the student's ELBO",
         "learning_curves",
-        {"LIMix": unsupervised(_FIGURE_2)},
+        {"LIMix": unsupervised(_FIGURE_2, **_PAPER_GATE)},
     ),
     "limix-figure-3": FigureTarget(
         "LIMix supplement, Fig. 3: target risk after an easy and after a hard first task",
@@ -60,8 +63,8 @@ FIGURES = {
         "LIMix supplement, Fig. 5: the order of tasks, for the mixtures",
         SUMMED_RISK,
         _orders("BE", "be", "MSC", "CMS")
-        | _orders("LIMix", "limix", "MSC", "CMS")
-        | _orders("LIMix with nothing shared", "limix", "MSC", "CMS", share_trunks=False),
+        | _orders("LIMix", "limix", "MSC", "CMS", **_PAPER_GATE)
+        | _orders("LIMix with nothing shared", "limix", "MSC", "CMS", **_NOTHING_SHARED),
     ),
     "limix-figure-9": FigureTarget(
         "LIMix supplement, Fig. 9: the discrepancy between tasks", "discrepancy", _ANALYSED

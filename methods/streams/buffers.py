@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from data.examples import Examples
 from methods.streams.stream_method import StreamMethod
 
 
@@ -17,7 +18,7 @@ class Buffer(StreamMethod):
     def typical_steps(self, images: int) -> float:
         return self.steps_on(self.capacity)
 
-    def end(self) -> None:
+    def end(self, batch: Examples) -> None:
         memory = self.memory
         self.long_term = memory[self.trim(np.arange(len(memory)), self.recipe.long_term_size)]
         self.forget_short_term()
@@ -53,14 +54,20 @@ class Random(Buffer):
 
 
 class Reservoir(Buffer):
-    """Vitter's Algorithm R: every image seen so far is equally likely to be kept."""
-
     saved = (*Buffer.saved, "seen")
     seen = 0
 
     def trim(self, rows: np.ndarray, size: int) -> np.ndarray:
         self.seen += len(self.short_term)
-        kept, overflow = rows[:size], rows[size:]
-        places = self.rng("reservoir").integers(np.arange(self.seen - len(overflow), self.seen) + 1)
-        kept[places[places < size]] = overflow[places < size]
-        return kept
+        return reservoir(len(rows), size, self.seen, self.rng("reservoir"))
+
+
+def reservoir(held: int, size: int, seen: int, rng: np.random.Generator) -> np.ndarray:
+    """Vitter's Algorithm R: every image seen so far is equally likely to be kept.
+
+    Returns the rows to keep of so many held: a reservoir of that size, then the newest images.
+    """
+    kept, overflow = np.split(np.arange(held), [size])
+    places = rng.integers(np.arange(seen - len(overflow), seen) + 1)
+    kept[places[places < size]] = overflow[places < size]
+    return kept

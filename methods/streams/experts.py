@@ -30,7 +30,7 @@ class Waiting(StreamMethod):
     def typical_steps(self, images: int) -> float:
         return self.recipe.buffer_steps * images / self.recipe.short_term_size
 
-    def end(self) -> None:
+    def end(self, batch: Examples) -> None:
         if self.full:
             self.forget_short_term()
 

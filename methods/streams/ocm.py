@@ -19,7 +19,7 @@ class Ocm(StreamMethod):
             self.long_term = batch[: self.recipe.long_term_size]
         super().begin(batch)
 
-    def end(self) -> Record | None:
+    def end(self, batch: Examples) -> Record | None:
         if len(self.short_term) <= self.recipe.short_term_size:
             return None
         self.flushes += 1

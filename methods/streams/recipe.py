@@ -58,3 +58,22 @@ class StreamRecipe(Recipe):
         20.0, "LIMix: V, the distance beyond which a buffer gets a new component.", at_least=0
     )
     log_concentration: float = setting(410.0, "CN-DPM: log α, the untrained expert's weight.")
+
+    change_threshold: float = setting(
+        7.0, "shift: a batch is new if it differs by so many standard deviations.", above=0
+    )
+    trial_images: int = setting(
+        512, "shift: a new component is on trial for its first so many images.", at_least=0
+    )
+    revisit: bool = setting(True, "shift: go back to the component that a batch suits.")
+    warm_start: bool = setting(True, "shift: a new component starts as a copy of an old one.")
+    averaged_share: float = setting(
+        0.1, "shift: a component's weights are a mean over this share of its life.", at_least=0
+    )
+    classifier_steps: int = setting(4, "shift: the classifier's steps for each batch.", at_least=1)
+    replay_share: float = setting(
+        0.5, "shift: the chance that a sample stands in for an old image in training.", at_least=0
+    )
+    route_weight: float = setting(
+        3.0, "shift: what an image's route counts for, beside the classifier's 1.", at_least=0
+    )

@@ -3,6 +3,7 @@
 from methods.streams.buffers import Finetune, Random, Recent, Reservoir
 from methods.streams.experts import CnDpm, Limix
 from methods.streams.ocm import DynamicOcm, Ocm
+from methods.streams.shift import Shift
 from methods.streams.stream_method import StreamMethod
 
 METHODS: dict[str, type[StreamMethod]] = {
@@ -14,4 +15,5 @@ METHODS: dict[str, type[StreamMethod]] = {
     "finetune": Finetune,
     "limix": Limix,
     "cndpm": CnDpm,
+    "shift": Shift,
 }

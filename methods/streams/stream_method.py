@@ -49,6 +49,10 @@ class StreamMethod(Method[Examples]):
     def mixture_weights(self) -> np.ndarray:
         return np.full(len(self.mixture.components), 1 / len(self.mixture.components))
 
+    def route_chances(self) -> np.ndarray | None:
+        """If the components share a classifier: P(component | class), shaped in that order."""
+        return None
+
     def remember(self, examples: Examples) -> None:
         self.short_term += examples
         self.peak = max(self.peak, len(self.long_term) + len(self.short_term))
@@ -76,13 +80,13 @@ class StreamMethod(Method[Examples]):
 
     def plan(
         self,
-        number: int,
+        number: int | str,
         learning: Sequence[str],
         examples: Examples,
         steps: int,
         weights: np.ndarray | None = None,
     ) -> Lesson:
-        """Trains those parts of that component. `weights` scale the images' losses."""
+        """Trains those parts of that component or companion. `weights` scale the losses."""
         # A weighted batch is partly other components' images, and must not move statistics.
         still = weights is not None and self.mixture.network.batch_norm
         weights = np.ones(len(examples)) if weights is None else weights
@@ -96,11 +100,14 @@ class StreamMethod(Method[Examples]):
             capacity=self.capacity,
         )
 
-    def _loop(self, number: int, learning: Sequence[str], still: bool) -> Loop:
+    def _loop(self, number: int | str, learning: Sequence[str], still: bool) -> Loop:
         name = " ".join([str(number), *learning])
         if (name, still) in self._loops:
             return self._loops[name, still]
-        recipe, component = self.recipe, self.mixture.components[number]
+        recipe, mixture = self.recipe, self.mixture
+        component = (
+            mixture.companions[number] if isinstance(number, str) else mixture.components[number]
+        )
         goals = component.goals(learning)
         learners = {goal: self.learner(f"{name} {goal}", goals[goal][0]) for goal in goals}
 

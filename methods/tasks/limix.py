@@ -1,10 +1,19 @@
 """LIMix (Ye and Bors, ICCV 2021), Algorithm 1 of its supplement."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from keras import KerasTensor, ops
 
 from data.examples import Examples
-from methods.gates import Decision, dirichlet_gate, gate_losses, threshold_gate
+from methods.gates import (
+    Decision,
+    dirichlet_gate,
+    gate_losses,
+    ratio_gate,
+    task_fit,
+    threshold_gate,
+)
 from methods.method import Record
 from methods.replay import generate_replay, labelled
 from methods.tasks.task_method import TaskMethod
@@ -15,6 +24,10 @@ from models.networks import CLASSIFIER, DECODER, ENCODER, HEADS, PARTS, TRUNKS
 
 
 class Limix(TaskMethod):
+    saved = (*TaskMethod.saved, "fits")
+    fits: Sequence[list[float]] = ()
+    """For each task, how its component fitted it at its end."""
+
     @property
     def shared(self) -> tuple[str, ...]:
         return TRUNKS if self.recipe.share_trunks else ()
@@ -56,10 +69,24 @@ class Limix(TaskMethod):
 
     def gate(self, pixels: np.ndarray) -> Decision:
         recipe = self.recipe
+        if recipe.gate == "ratio":
+            latest = dict(zip(self.assignments, self.fits, strict=True))
+            new = [self.fit(component, pixels) for component in self.mixture.components]
+            return ratio_gate(np.array(new), np.array(list(latest.values())), recipe.max_ratio)
         losses = gate_losses(self.inference, self.mixture, pixels, self.rng("gate"), recipe)
         if recipe.gate == "dirichlet":
             return dirichlet_gate(*losses, recipe.threshold, recipe.concentration)
         return threshold_gate(*losses, recipe.threshold)
+
+    def fit(self, component: Component, pixels: np.ndarray) -> list[float]:
+        rng = self.rng("fit")
+        rows = rng.permutation(len(pixels))[: self.recipe.gate_images]
+        return task_fit(self.inference, component, pixels[rows], rng)
+
+    def end(self, task: Examples) -> None:
+        if not self.task_known_at_test:
+            self.fits = [*self.fits, self.fit(self.active, task.pixels)]
+        super().end(task)
 
     def lessons(self, task: Examples) -> list[Lesson]:
         learners, student = self.learners(), self.mixture.companions.get("student")

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection
 from functools import partial
+from typing import ClassVar
 
 from keras import KerasTensor
 
@@ -22,7 +23,7 @@ class TaskMethod(Method[Examples]):
     """Unless it says otherwise, a method trains the task's component on that task alone."""
 
     recipe: TaskRecipe
-    saved = ("assignments",)
+    saved: ClassVar[tuple[str, ...]] = ("assignments",)
     task_known_at_test = False
 
     def __init__(self, recipe: TaskRecipe, mixture: Mixture, inference: Inference) -> None:
@@ -57,7 +58,7 @@ class TaskMethod(Method[Examples]):
 
         return self.plan(task, step, learners)
 
-    def end(self) -> None:
+    def end(self, task: Examples) -> None:
         self.drop_learners()
         self.mixture.dismiss("snapshot")
 
