@@ -190,6 +190,11 @@ CLASSIFICATION = Objective(
         ("reservoir",): {"epochs": 1.5},
         ("small", "reservoir"): {"epochs": 0.375},
         ("small", "split_mnist"): {"expansion_threshold": 0.3},
+        **{
+            ("shift", f"{order}_{source}"): {"network": "shallow"}
+            for order in ("split", "imbalanced")
+            for source in ("cifar10", "cifar100")
+        },
     },
 )
 

@@ -112,7 +112,7 @@ class StreamSettings(StreamRecipe, Settings):
         return super().resolve(**chosen)._within_budget(chosen)
 
     def _within_budget(self, chosen: Values) -> Self:
-        """Gives OCM's short-term memory half, in whole batches, and its other one the rest."""
+        """Gives the short-term memory half, or for shift at most half, and the other the rest."""
         budget, batch = self.memory_budget, self.batch_size
         if budget is None:
             return self
@@ -134,6 +134,10 @@ class StreamSettings(StreamRecipe, Settings):
                 f"--memory_budget is {budget}; raise it, or lift it with --memory_budget=none"
             )
         return replace(self, **sizes)
+
+    @property
+    def title(self) -> str:
+        return super().title + (": our method, not the papers'" if self.method == "shift" else "")
 
     def presets(self) -> list[Values]:
         return OBJECTIVES[self.objective].presets(self.stream, self.method, self.scale)

@@ -1,9 +1,11 @@
 import sys
+from itertools import product
 
 import pytest
 
 from data.errors import InputError
 from experiments import commands, flags, run, startup
+from experiments.stream_presets import OBJECTIVES
 from experiments.stream_settings import StreamSettings
 from experiments.supervised_settings import SupervisedSettings
 from experiments.unsupervised_settings import UnsupervisedSettings
@@ -55,6 +57,18 @@ def test_the_papers_recipes(settings, recipe):
 def test_the_papers_caps(stream, method, caps):
     settings = StreamSettings.resolve(stream=stream, method=method)
     assert (settings.long_term_size, settings.max_components) == caps
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_shift_trains_alike_on_every_stream_and_keeps_its_budget(objective):
+    recipes = set()
+    for stream, scale in product(OBJECTIVES[objective].streams, ("paper", "small")):
+        each = StreamSettings.resolve(
+            method="shift", objective=objective, stream=stream, scale=scale
+        )
+        assert each.short_term_size + each.long_term_size + each.batch_size == each.memory_budget
+        recipes.add((each.learning_rate, each.epochs, each.kl_weight, each.max_components))
+    assert len(recipes) == 1
 
 
 def test_an_objective_and_a_named_stream_imply_each_other():

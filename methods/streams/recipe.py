@@ -71,9 +71,6 @@ class StreamRecipe(Recipe):
         0.1, "shift: a component's weights are a mean over this share of its life.", at_least=0
     )
     classifier_steps: int = setting(4, "shift: the classifier's steps for each batch.", at_least=1)
-    replay_share: float = setting(
-        0.5, "shift: the chance that a sample stands in for an old image in training.", at_least=0
-    )
     route_weight: float = setting(
         3.0, "shift: what an image's route counts for, beside the classifier's 1.", at_least=0
     )

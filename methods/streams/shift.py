@@ -10,7 +10,7 @@ from methods.streams.changes import summarise, surprise
 from methods.streams.recipe import StreamRecipe
 from methods.streams.stream_method import StreamMethod
 from models.component import Component
-from models.inference import Inference, as_pixels, draw_noise, observe
+from models.inference import Inference, draw_noise, observe
 from models.loop import Lesson
 from models.mixture import Mixture
 from models.networks import CLASSIFIER, PARTS, VAE
@@ -119,37 +119,13 @@ class Shift(StreamMethod):
     def lessons(self, batch: Examples) -> list[Lesson]:
         own = self.long_term[self.owners == self.active] + self.short_term
         lessons = [self.plan("trainee", VAE, own, self.steps_on(len(own)))]
-        if self.mixture.network.classes:
-            steps = self.recipe.classifier_steps
-            examples = self.rehearsal(min(len(self.memory), steps * self.recipe.batch_size))
-            lessons.append(self.plan("trainee", CLASSIFIER, examples, steps))
+        memory, steps = self.memory, self.recipe.classifier_steps
+        if memory.given is not None:
+            # Each class comes equally often, although the latest fill the short-term memory.
+            chances = 1 / np.bincount(memory.given)[memory.given]
+            rows = self.rng("balance").choice(len(memory), len(memory), p=chances / chances.sum())
+            lessons.append(self.plan("trainee", CLASSIFIER, memory[rows], steps))
         return lessons
-
-    def rehearsal(self, count: int) -> Examples:
-        """The memory's classes, evenly. An inactive component replaces some of its own images."""
-        memory, rng = self.memory, self.rng("rehearsal")
-        _, labels = memory.arrays
-        owners = np.append(self.owners, np.full(len(self.short_term), self.active))
-        chances = 1 / np.bincount(labels)[labels]
-        rows = rng.choice(len(memory), count, p=chances / chances.sum())
-        replaced = (owners[rows] != self.active) & (rng.random(count) < self.recipe.replay_share)
-        examples = memory[rows[~replaced]]
-        for number, share in zip(
-            *np.unique(owners[rows[replaced]], return_counts=True), strict=True
-        ):
-            examples += self.replay(number, share, labels[owners == number], rng)
-        return examples
-
-    def replay(
-        self, number: int, count: int, met: np.ndarray, rng: np.random.Generator
-    ) -> Examples:
-        """Samples, which the classifier labels from among the classes that their maker has met."""
-        component, network = self.mixture.components[number], self.mixture.network
-        codes = rng.standard_normal((count, network.latent), np.float32)
-        pixels = as_pixels(network, self.inference.decode(component, codes))
-        classes, counts = np.unique(met, return_counts=True)
-        chances = self.inference.log_chances(component, pixels)[:, classes] + np.log(counts)
-        return Examples(pixels, classes[chances.argmax(axis=1)])
 
     def end(self, batch: Examples) -> None:
         recipe = self.recipe
