@@ -10,9 +10,10 @@ import numpy as np
 import scipy.io
 
 from data.errors import InputError
+from data.limits import check_fits
 from data.split import Split, Splits
 
-NPZ_ERRORS = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+NPZ_ERRORS = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error, MemoryError)
 """What NumPy raises for a file that is not a whole `.npz`."""
 
 
@@ -24,12 +25,12 @@ def read_npz(path: Path) -> Splits:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+def _opened(path: Path, what: str = "") -> Iterator[Mapping[str, np.ndarray]]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             yield archive
     except NPZ_ERRORS as error:
-        raise InputError(f"{path} is not a readable .npz file ({error})") from error
+        raise InputError(f"{what}{path} cannot be read as an .npz file ({error})") from error
 
 
 def npz_names(path: Path) -> list[str]:
@@ -44,8 +45,13 @@ def load_arrays(
     if missing := [name for name in required if name not in names]:
         held = ", ".join(names) or "nothing"
         raise InputError(f"{path} has no array {missing[0]}; it holds {held}")
-    with _opened(path) as archive:
-        return {name: archive[name] for name in (*required, *optional) if name in names}
+    arrays = {}
+    for name in filter(names.__contains__, (*required, *optional)):
+        with _opened(path, f"{name} in ") as archive, zipfile.ZipFile(path) as members:
+            size = members.getinfo(f"{name}.npy").file_size
+            check_fits(size, f"{name} in {path}", "save fewer or smaller images, as uint8")
+            arrays[name] = archive[name]
+    return arrays
 
 
 def npz_pixels(path: Path, arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
@@ -53,9 +59,16 @@ def npz_pixels(path: Path, arrays: Mapping[str, np.ndarray], name: str) -> np.nd
     if images.ndim == 3:
         images = images[..., None]
     if images.ndim != 4 or images.shape[3] not in (1, 3) or images.size == 0:
+        is_first = images.ndim == 4 and images.shape[1] in (1, 3)
         raise InputError(
-            f"{where} has shape {arrays[name].shape}; "
+            f"{where} has shape {arrays[name].shape}{', with channels first' * is_first}; "
             "expected (images, height, width, 1 or 3) with at least one image"
+        )
+    if images.dtype.kind == "f" and np.isnan(images).any():
+        raise InputError(f"{where} holds NaN")
+    if images.dtype == np.uint8 and images.max() == 1:
+        raise InputError(
+            f"{where} holds only 0 and 1, which are both black in uint8; save it as floats"
         )
     if images.dtype.kind == "f" and images.min() >= 0 and images.max() <= 1:
         images = np.rint(images * 255).astype(np.uint8)

@@ -53,4 +53,10 @@ def _labels(task: Task, images: Images, part: str) -> list[float | str]:
         raise InputError(f"{what} have labels that are not whole numbers")
     if task.kind == "folder" and (labels == NO_CLASS).any():
         raise InputError(f"some of {what} lie beside the class folders, and so have no label")
+    if images.class_names:
+        # A folder called 3 is the class 3 of any other source.
+        names: list[float | str] = [
+            int(name) if name.isdecimal() else name for name in images.class_names
+        ]
+        return [names[label] for label in labels]
     return (labels.astype(str) if labels.dtype.kind == "S" else labels).tolist()

@@ -1,6 +1,7 @@
 """Sources for translation. A pair is one image of six channels: the input's, then the target's."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,11 @@ from data.split import Split, Splits
 PAIR_CHANNELS = 6
 
 
-def read_pairs(path: Path, target_on_left: bool = False) -> Splits:
+def read_pairs(path: Path, target_on_left: bool = False, skip_unreadable: bool = False) -> Splits:
     """An `.npz` file of `a_train` and `b_train`, or a folder of pix2pix's side-by-side files."""
     if path.is_dir():
-        train, test = (_halved(path, split, target_on_left) for split in read_folder(path))
+        splits = read_folder(path, skip_unreadable=skip_unreadable)
+        train, test = (_halved(path, split, target_on_left) for split in splits)
         return train, test
     arrays = load_arrays(path, required=("a_train", "b_train"), optional=("a_test", "b_test"))
 
@@ -39,8 +41,11 @@ def holds_pairs(path: Path) -> bool:
     if not path.is_dir():
         return "a_train" in npz_names(path)
     train, _ = read_folder(path)
-    _, height, width, _ = next(iter(train.read(np.arange(1)))).shape
-    return train.labels is None and width >= 2 * height
+    for row in range(train.size if train.labels is None else 0):
+        with suppress(InputError):  # Loading will name the file, or leave it out.
+            _, height, width, _ = next(iter(train.read(np.array([row])))).shape
+            return width >= 2 * height
+    return False
 
 
 def _halved(folder: Path, split: Split, target_on_left: bool) -> Split:

@@ -4,6 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
+_FLOATS_AT_ONCE = 2**22
+
 
 def centre_crop(images: np.ndarray, side: int | None = None) -> np.ndarray:
     """The central square of that side, or the largest one that fits."""
@@ -20,8 +22,9 @@ def resize_by_area(images: np.ndarray, size: int) -> np.ndarray:
         return images
     # Whole-number weights make every sum exact, so all machines get the same bytes.
     overlaps = _overlaps(side, size)
-    planes = images.transpose(0, 3, 1, 2).astype(np.float64)
-    sums = overlaps @ planes @ overlaps.T
+    planes = images.transpose(0, 3, 1, 2)
+    strips = np.array_split(planes, 1 + planes.size // _FLOATS_AT_ONCE, axis=2)
+    sums = overlaps @ np.concatenate([s.astype(np.float64) @ overlaps.T for s in strips], axis=2)
     return np.rint(sums / side**2).astype(np.uint8).transpose(0, 2, 3, 1)
 
 

@@ -19,10 +19,12 @@ from data.split import Splits
 @dataclass(frozen=True)
 class Source:
     kind: str
-    read: Callable[[], Splits]
+    read: Callable[..., Splits]
     crop: int | None = None
     inverted: bool = False
     """Stored as dark ink on white, where the papers have bright ink on black."""
+    has_files: bool = False
+    """One for each image, so that `read` takes `skip_unreadable`."""
 
 
 def find_sources(
@@ -65,7 +67,7 @@ def _find_pairs(name: str, data_dir: Path) -> Source | None:
     if (path := _place(name, data_dir)) is None:
         return None
     kind = "folder" if path.is_dir() else "npz"
-    return Source(kind, partial(read_pairs, path, entry.target_on_left))
+    return Source(kind, partial(read_pairs, path, entry.target_on_left), has_files=path.is_dir())
 
 
 def _find(name: str, data_dir: Path, download: bool) -> Source | None:
@@ -91,7 +93,7 @@ def _at_path(path: Path) -> Source | None:
     if tfds.is_prepared(path):
         return Source("tfds", partial(tfds.read_prepared, path))
     if path.is_dir():
-        return Source("folder", partial(read_folder, path))
+        return Source("folder", partial(read_folder, path), has_files=True)
     return Source("npz", partial(read_npz, path)) if path.exists() else None
 
 
@@ -107,13 +109,14 @@ def _in_data_dir(name: str, entry: Entry, data_dir: Path) -> Source | None:
             return None
         if name == "svhn":
             return Source("publisher", partial(read_svhn, found.parent))
-        return Source("publisher", partial(read_folder, found, entry.test_images), entry.crop)
+        read = partial(read_folder, found, entry.test_images)
+        return Source("publisher", read, entry.crop, has_files=True)
     if entry.unpacks_to:
         places = (folder / entry.unpacks_to, data_dir / entry.unpacks_to)
         folder = next((place for place in places if place.is_dir()), folder)
     # TFDS keeps its own files in a folder of the same name.
     if folder.is_dir() and not tfds.prepared_versions(folder):
-        return Source("folder", partial(read_folder, folder))
+        return Source("folder", partial(read_folder, folder), has_files=True)
     return None
 
 

@@ -18,6 +18,8 @@ class Split:
     size: int
     read: Callable[[np.ndarray], Iterable[np.ndarray]]
     labels: np.ndarray | None = None
+    class_names: tuple[str, ...] = ()
+    """What each label stands for, if the source says."""
 
     @classmethod
     def from_array(cls, images: np.ndarray, labels: np.ndarray | None = None) -> "Split":
@@ -30,7 +32,7 @@ class Split:
     def select(self, rows: np.ndarray) -> "Split":
         rows = np.sort(rows)
         labels = None if self.labels is None else self.labels[rows]
-        return Split(len(rows), lambda chosen: self.read(rows[chosen]), labels)
+        return Split(len(rows), lambda chosen: self.read(rows[chosen]), labels, self.class_names)
 
     def sample(self, limit: int | None, rng: np.random.Generator) -> "Split":
         return self.select(rng.permutation(self.size)[:limit])

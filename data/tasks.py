@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from data.errors import InputError
+from data.limits import check_fits
 from data.pairs import PAIR_CHANNELS
 from data.pixels import centre_crop, resize_by_area, with_channels
 from data.randomness import generator
@@ -48,6 +50,8 @@ class Images:
     """Of the chosen images as decoded, before any crop, resize or transform. Of images left on
     disk, a fixed few stand for all."""
     labels_sha256: str | None
+    class_names: tuple[str, ...] = ()
+    """What each label stands for, if the source says."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ class Selection:
     """Sources of which an experiment itself takes only so many training and test images."""
     from_disk: bool = False
     """Leave the training images in their files."""
+    skip_unreadable: bool = False
 
 
 def load_tasks(
@@ -102,7 +107,8 @@ def _load(name: str, source: Source, selection: Selection) -> list[Images]:
                 "TensorFlow Datasets cannot be read in a stream's order; provide image files, or "
                 "pass --nofrom_disk to hold them all in memory"
             )
-        train, test = source.read()
+        options = {"skip_unreadable": selection.skip_unreadable} if source.has_files else {}
+        train, test = source.read(**options)
         if selection.validation:
             train, test = train.hold_out(test.size)
         parts = zip(
@@ -118,8 +124,8 @@ def _load(name: str, source: Source, selection: Selection) -> list[Images]:
             chosen = split.sample(cap, generator(selection.seed, "cap", part))
             fetch = _leave_on_disk if selection.from_disk and part == "train" else _decode
             pixels, sha256 = fetch(chosen, source, selection, f"{name} {part}")
-            hashes = sha256, _labels_sha256(chosen.labels)
-            loaded.append(Images(pixels, chosen.labels, split.size, chosen.size, *hashes))
+            identity = sha256, _labels_sha256(chosen.labels), split.class_names
+            loaded.append(Images(pixels, chosen.labels, split.size, chosen.size, *identity))
         return loaded
     except InputError as error:
         raise InputError(f"cannot use {name}: {error}") from error
@@ -133,7 +139,10 @@ def _decode(
     split: Split, source: Source, selection: Selection, title: str
 ) -> tuple[np.ndarray, str]:
     size = selection.image_size
-    pixels = np.empty((split.size, size, size, selection.channels), np.uint8)
+    shape = (split.size, size, size, selection.channels)
+    advice = "lower --image_size or --train_images, or stream them --from_disk"
+    check_fits(prod(shape), f"{split.size:,} images of {size}×{size}", advice)
+    pixels = np.empty(shape, np.uint8)
     digest = hashlib.sha256()
     done = 0
     with tqdm(desc=title, total=split.size, unit="image", delay=3, leave=False) as bar:
@@ -172,4 +181,5 @@ def _transform(name: str, images: Images, transforms: Sequence[str], seed: int) 
         pixels = lazy if isinstance(images.pixels, OnDisk) else lazy[np.arange(len(rows))]
     except InputError as error:
         raise InputError(f"cannot use {name}: {error}") from error
-    return replace(images, pixels=pixels, labels=labels)
+    names = () if "relabel" in transforms else images.class_names
+    return replace(images, pixels=pixels, labels=labels, class_names=names)

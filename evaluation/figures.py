@@ -1,5 +1,6 @@
 """What all figures share: a canvas, and a sheet of images with a label on each row."""
 
+import warnings
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
@@ -58,5 +59,8 @@ def save(figures: dict[str, Figure], folder: Path) -> None:
 
 def as_png(figure: Figure) -> bytes:
     file = BytesIO()
-    figure.savefig(file, format="png", dpi=128, bbox_inches="tight")
+    with warnings.catch_warnings():
+        # The font lacks some scripts. The report has every name as text too.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(file, format="png", dpi=128, bbox_inches="tight")
     return file.getvalue()

@@ -43,7 +43,7 @@ def load(path: Path) -> tuple[Mixture, dict[str, Any]]:
                 return archive[entry["array"]] if list(entry) == ["array"] else entry
 
             state = json.loads(archive["state"].tobytes(), object_hook=fetch)
-    except (*NPZ_ERRORS, KeyError) as error:
+    except NPZ_ERRORS as error:
         raise InputError(f"{path} is not a readable checkpoint ({error})") from error
     mixture = Mixture.from_config(state.pop("mixture"))
     for part, weights in zip(mixture.distinct_parts(), state.pop("weights"), strict=True):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from data.errors import InputError
+from data.errors import InputError, warn
 from experiments import flags, startup
 from experiments.reproduction.options import Options
 from experiments.settings import Places, Settings
@@ -52,7 +52,7 @@ def start_training(settings: Settings, places: Places, run_dir: Path | None) -> 
 
     startup.announce(device)
     for warning in settings.warnings():
-        startup.warn(warning)
+        warn(warning)
     run.train(settings, places, run_dir, device)
 
 

@@ -40,6 +40,7 @@ def configuration(job: Job, device: Device) -> dict[str, Any]:
         "device": device.name,
         "versions": {"python": platform.python_version(), **versions},
         "sources": _sources(job),
+        **({"classes": job.class_names} if job.class_names else {}),
     }
 
 
@@ -72,6 +73,7 @@ def _sources(job: Job) -> dict[str, Any]:
             "available": images.available,
             "sha256": images.sha256,
             "labels_sha256": images.labels_sha256,
+            **({"classes": images.class_names} if images.class_names else {}),
         }
 
     return {

@@ -8,12 +8,12 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from data.errors import warn
 from evaluation import plots
 from evaluation.extractors import Extractor, load_extractor
 from evaluation.on_stream_images import ReconstructionScorer
 from experiments.job import Evaluation
 from experiments.settings import Places
-from experiments.startup import warn
 from experiments.stream_job import StreamJob
 from methods.method import Record
 from methods.streams.stream_method import StreamMethod

@@ -31,6 +31,8 @@ class Job(ABC):
     """What a stage is: `task` or `batch`."""
 
     from_disk = False
+    class_names: Sequence[str] = ()
+    """Of a classifier's outputs, once the data is loaded."""
 
     tasks: list[Task]
     stages: Sequence[Any]
@@ -62,6 +64,7 @@ class Job(ABC):
             settings.validation,
             settings.subsets,
             self.from_disk,
+            settings.skip_unreadable,
         )
         self.tasks = load_tasks(settings.sources, selection, places.data_dir, places.download)
         self.stages = self.arrange()

@@ -35,6 +35,9 @@ class Settings(Recipe):
     validation: bool = setting(
         False, "Score on held-out training images, to choose settings without the test set."
     )
+    skip_unreadable: bool = setting(
+        False, "Leave out, and name, the image files that cannot be decoded."
+    )
     curve_images: int = setting(512, "Images behind each point of a curve.", at_least=1)
     precision: str = setting(
         "float32",

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from data.errors import InputError
+from data.errors import InputError, warn
 
 _REQUIREMENTS = {"tensorflow": "requirements.txt", "jax": "requirements-jax.txt"}
 
@@ -60,10 +60,6 @@ def announce(device: Device) -> None:
             f"{unused[0]} is present but unused. Install '{package}', and check the driver and "
             "CUDA_VISIBLE_DEVICES"
         )
-
-
-def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Task-free classification: one output over all classes, and no task known at test time."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -19,8 +17,6 @@ from models.supervised_networks import classifier_alone
 
 
 class StreamClassificationJob(StreamJob):
-    class_names: Sequence[str] = ()
-
     @property
     def classes(self) -> int:
         """Until the data is loaded, that of the named stream."""

@@ -13,7 +13,8 @@ def test_a_new_pixel_is_the_mean_of_the_area_it_covers():
 
 
 @pytest.mark.parametrize(("side", "size"), [(28, 32), (32, 28), (12, 4), (5, 11)])
-def test_resizing_matches_a_plain_enlarge_and_average(side, size):
+def test_resizing_matches_a_plain_enlarge_and_average(side, size, monkeypatch):
+    monkeypatch.setattr("data.pixels._FLOATS_AT_ONCE", 200)
     images = random_pixels(2, side, 3)
     fine = images.repeat(size, axis=1).repeat(size, axis=2)
     expected = fine.reshape(2, size, side, size, side, 3).mean(axis=(2, 4))

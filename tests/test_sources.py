@@ -1,20 +1,10 @@
 import numpy as np
 import pytest
 import scipy.io
-from PIL import Image
 
 from data.errors import InputError
 from data.tasks import Selection, load_tasks
-from tests.toys import flat_pixels, levels, random_pixels
-
-
-def load(name, data_dir, size=4, **selection):
-    return load_tasks([str(name)], Selection(size, **selection), data_dir)[0]
-
-
-def save_image(path, pixels):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path, quality=100)
+from tests.toys import flat_pixels, levels, load, random_pixels, save_image
 
 
 @pytest.fixture
@@ -64,8 +54,11 @@ def test_one_error_lists_every_missing_source(tmp_path):
     ("arrays", "cause"),
     [
         ({"images": random_pixels(4)}, "no array x_train"),
-        ({"x_train": np.zeros((4, 3, 8, 8), "u1")}, "has shape"),
-        ({"x_train": np.full((4, 8, 8), np.nan)}, "float64 from nan"),
+        ({"x_train": np.zeros((4, 3, 8, 8), "u1")}, "x_train in .*bad.npz .* channels first"),
+        ({"x_train": np.full((4, 8, 8), np.nan)}, "x_train in .* holds NaN"),
+        ({"x_train": np.linspace(-1, 1, 64).reshape(4, 4, 4)}, "float64 from -1.0 to 1.0"),
+        ({"x_train": random_pixels(4) % 2}, "only 0 and 1"),
+        ({"x_train": np.array([None, 1])}, "x_train in .* cannot be read"),
         ({"x_train": random_pixels(4), "y_train": np.arange(3)}, "y_train has shape"),
         ({"x_train": random_pixels(1)}, "at least two images"),
     ],
@@ -76,45 +69,11 @@ def test_a_bad_archive_is_explained(arrays, cause, tmp_path):
         load("bad", tmp_path)
 
 
-def test_a_folder_gives_classes_and_ignores_what_is_not_an_image(tmp_path):
-    for name, level in (("train/b/1.PNG", 20), ("train/a/é 2.bmp", 10), ("test/b/3.png", 30)):
-        save_image(tmp_path / name, np.full((9, 6), level, "u1"))
-    for name in ("train/a/._1.png", "train/notes.txt"):
-        (tmp_path / name).write_text("not an image")
-    task = load(tmp_path, tmp_path)
-    assert (levels(task.train.pixels), task.train.labels.tolist()) == ([10, 20], [0, 1])
-    assert (levels(task.test.pixels), task.test.labels.tolist()) == ([30], [1])
-
-
-def test_numbered_classes_keep_their_numbers_beside_a_stray_image(tmp_path):
-    for number in range(11):
-        save_image(tmp_path / f"Training/{number}/a.png", np.full((4, 4), number, "u1"))
-    for name in ("Training/preview.png", "Test/0/b.png"):
-        save_image(tmp_path / name, np.full((4, 4), 99, "u1"))
-    train = load(tmp_path, tmp_path).train
-    expected = {99: -1, **{number: number for number in range(11)}}
-    assert dict(zip(levels(train.pixels), train.labels, strict=True)) == expected
-
-
-def test_a_test_folder_is_never_taken_for_a_class(tmp_path):
-    for name in ("cats/a.png", "test/b.png"):
-        save_image(tmp_path / name, np.zeros((4, 4), "u1"))
-    with pytest.raises(InputError, match="no train folder"):
-        load(tmp_path, tmp_path)
-
-
 def test_the_data_folder_comes_before_the_working_one(numbered, monkeypatch):
     for name in "ab":
         save_image(numbered / f"here/numbers/{name}.png", np.zeros((4, 4), "u1"))
     monkeypatch.chdir(numbered / "here")
     assert [load("numbers", each).kind for each in (numbered, numbered / "x")] == ["npz", "folder"]
-
-
-def test_a_corrupt_image_is_named(tmp_path):
-    save_image(tmp_path / "good.png", np.zeros((4, 4), "u1"))
-    (tmp_path / "torn.png").write_bytes(b"\x89PNG")
-    with pytest.raises(InputError, match=r"torn\.png"):
-        load(tmp_path, tmp_path)
 
 
 def test_svhn_as_published(tmp_path):

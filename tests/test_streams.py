@@ -89,8 +89,8 @@ def test_a_stream_from_disk_is_the_same_and_decodes_only_its_batch(load, tmp_pat
     on_disk = load(*names, from_disk=True)
     assert passing(on_disk).tolist() == passing(load(*names)).tolist()
 
-    decoded, decode = [], folders._decode
-    monkeypatch.setattr(folders, "_decode", lambda path: decoded.append(path) or decode(path))
+    decoded, decode = [], folders.decode
+    monkeypatch.setattr(folders, "decode", lambda path: decoded.append(path) or decode(path))
     assert (
         len(Stream(on_disk, arrange(on_disk, (), 0, BALANCED, ABRUPT), 7)[4]) == len(decoded) == 7
     )

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from data.examples import Examples
-from data.tasks import Images, Task
+from data.tasks import Images, Selection, Task, load_tasks
 from experiments import checkpoint, run
 from experiments.settings import Places
 from models.inference import Inference
@@ -56,6 +57,15 @@ def linear_component(decoder, encoder, spread_bias, **changes):
 def task_of(pixels, labels=None, kind="npz"):
     images = Images(pixels, labels, len(pixels), len(pixels), "", None)
     return Task("task", "task", kind, images, images)
+
+
+def load(name, data_dir, size=4, **selection):
+    return load_tasks([str(name)], Selection(size, **selection), data_dir)[0]
+
+
+def save_image(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, quality=100)
 
 
 def random_pixels(count, side=4, channels=1, seed=0):

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from data.catalogue import FULL_SIZES
-from data.errors import InputError
+from data.errors import InputError, warn
 from experiments.run_folder import RunFolder
 from experiments.settings import Settings
-from experiments.startup import warn
 from experiments.stored_settings import stored_settings
 from experiments.task_settings import TaskSettings
 

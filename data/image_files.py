@@ -1,0 +1,83 @@
+"""Finds and decodes image files."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+from tqdm import tqdm
+
+from data.errors import InputError, warn
+from data.limits import MOST_PIXELS
+
+EXTENSIONS = (".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+_WHITE = {"I": 65_535, "F": 1}
+
+Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+
+
+def image_files(folder: Path, skip_unreadable: bool = False) -> list[str]:
+    """Paths relative to the folder, sorted."""
+    files = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = filter(_visible, folders)
+        prefix = os.path.relpath(parent, folder)
+        files += [
+            os.path.normpath(os.path.join(prefix, name))
+            for name in filter(_visible, names)
+            if name.lower().endswith(EXTENSIONS)
+        ]
+    if skip_unreadable:
+        checked = tqdm(files, f"checking {folder.name}", unit="image", delay=3, leave=False)
+        files = [file for file in checked if _readable(folder / file)]
+    return sorted(files)
+
+
+def decode(path: Path) -> np.ndarray:
+    """The picture as a viewer shows it: upright, in RGB, with transparency on white."""
+    try:
+        return _as_rgb(path)
+    except InputError as error:
+        raise InputError(f"{error}; --skip_unreadable leaves such files out") from error
+
+
+def _readable(path: Path) -> bool:
+    try:
+        _as_rgb(path)
+    except InputError as error:
+        warn(f"{error}; leaving it out")
+        return False
+    return True
+
+
+def _as_rgb(path: Path) -> np.ndarray:
+    try:
+        with (
+            warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
+            Image.open(path) as stored,
+        ):
+            image = _in_eight_bits(ImageOps.exif_transpose(stored))
+            if image.has_transparency_data:
+                white = Image.new("RGBA", image.size, "white")
+                image = Image.alpha_composite(white, image.convert("RGBA"))
+            return np.asarray(image.convert("RGB"))
+    except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} has more than {MOST_PIXELS:,} pixels") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path} is not a readable image ({error})") from error
+
+
+def _in_eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow's convert would clip 16-bit grey to white, and round floats to black."""
+    if (white := _WHITE.get(image.mode[0])) is None:
+        return image
+    levels = np.asarray(image)
+    if not 0 <= levels.min() <= levels.max() <= white:
+        raise ValueError(f"it runs from {levels.min()} to {levels.max()}, not 0 to {white}")
+    scaled = np.rint(levels * 255) if image.mode == "F" else levels >> 8
+    return Image.fromarray(scaled.astype(np.uint8))
+
+
+def _visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
