@@ -20,8 +20,12 @@ NPZ_ERRORS = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.
 def read_npz(path: Path) -> Splits:
     """`x_train`, and optionally `x_test`, `y_train` and `y_test`."""
     arrays = load_arrays(path, required=("x_train",), optional=("y_train", "x_test", "y_test"))
-    train = _npz_split(path, arrays, "train")
-    return (train, _npz_split(path, arrays, "test")) if "x_test" in arrays else train.hold_out()
+
+    def split(part: str) -> Split:
+        x, y = f"x_{part}", f"y_{part}"
+        return checked_split(arrays[x], arrays.get(y), f"{x} in {path}", y)
+
+    return (split("train"), split("test")) if "x_test" in arrays else split("train").hold_out()
 
 
 @contextmanager
@@ -54,14 +58,13 @@ def load_arrays(
     return arrays
 
 
-def npz_pixels(path: Path, arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
-    images, where = arrays[name], f"{name} in {path}"
-    if images.ndim == 3:
-        images = images[..., None]
+def checked_pixels(array: np.ndarray, where: str) -> np.ndarray:
+    """As uint8 with a channel axis. `where` names the array in an error."""
+    images = array[..., None] if array.ndim == 3 else array
     if images.ndim != 4 or images.shape[3] not in (1, 3) or images.size == 0:
         is_first = images.ndim == 4 and images.shape[1] in (1, 3)
         raise InputError(
-            f"{where} has shape {arrays[name].shape}{', with channels first' * is_first}; "
+            f"{where} has shape {array.shape}{', with channels first' * is_first}; "
             "expected (images, height, width, 1 or 3) with at least one image"
         )
     if images.dtype.kind == "f" and np.isnan(images).any():
@@ -78,12 +81,10 @@ def npz_pixels(path: Path, arrays: Mapping[str, np.ndarray], name: str) -> np.nd
     return images
 
 
-def _npz_split(path: Path, arrays: Mapping[str, np.ndarray], part: str) -> Split:
-    images, labels = npz_pixels(path, arrays, f"x_{part}"), arrays.get(f"y_{part}")
+def checked_split(images: np.ndarray, labels: np.ndarray | None, where: str, other: str) -> Split:
+    images = checked_pixels(images, where)
     if labels is not None and labels.shape[:1] != images.shape[:1]:
-        raise InputError(
-            f"x_{part} in {path} has {len(images)} images, but y_{part} has shape {labels.shape}"
-        )
+        raise InputError(f"{where} has {len(images)} images, but {other} has shape {labels.shape}")
     return Split.from_array(images, labels if labels is None else _one_each(labels))
 
 

@@ -11,33 +11,49 @@ from data.tasks import Images, Task
 UNSEEN = -1
 """The number of a test image's class if no training image has it. No prediction equals it."""
 
-_Class = tuple[int, bool, float | str]
-"""A label, after what makes it sortable: its group of sources, and whether it is text."""
+ARRAYS = "arrays"
+"""The name and the kind of a source that the Python API is handed."""
+
+Class = tuple[str, float | str]
+"""A label, after its source if each source has classes of its own."""
 
 
 def number_classes(
-    tasks: Sequence[Task], by_source: bool = False
-) -> tuple[list[np.ndarray], list[np.ndarray], list[str]]:
-    """Each task's training labels, its test labels, and the name of each output.
+    tasks: Sequence[Task], by_source: bool = False, known: Sequence[Class] = ()
+) -> tuple[list[np.ndarray], list[np.ndarray], list[Class]]:
+    """Each task's training labels, its test labels, and the class of each output.
 
-    Equal labels share an output, whatever task they come from, or `by_source` only within a source.
+    Equal labels share an output, whatever task they come from, or `by_source` only within a
+    source. The `known` classes keep the first outputs, and any source may name one in text.
     """
-    sources = list(dict.fromkeys(task.source for task in tasks))
+    named: dict[float | str, Class] = {
+        label: (source, label) for source, label in known if isinstance(label, str)
+    }
+    owned = set(known)
 
-    def classes(task: Task, images: Images, part: str) -> list[_Class]:
-        group = sources.index(task.source) if by_source else 0
-        return [(group, isinstance(label, str), label) for label in _labels(task, images, part)]
+    def classes(task: Task, images: Images, part: str) -> list[Class]:
+        source = known[-1][0] if known and task.kind == ARRAYS else task.source * by_source
+        labels = ((source, label) for label in _labels(task, images, part))
+        return [each if each in owned else named.get(each[1], each) for each in labels]
 
     train = [classes(task, task.train, "training") for task in tasks]
     test = [classes(task, task.test, "test") for task in tasks]
-    numbers = {each: number for number, each in enumerate(sorted(set().union(*train)))}
+    sources = list(dict.fromkeys(source for each in train for source, _ in each))
+    new = sorted(
+        set().union(*train) - owned,
+        key=lambda each: (sources.index(each[0]), isinstance(each[1], str), each[1]),
+    )
+    numbers = {each: number for number, each in enumerate([*known, *new])}
 
-    def numbered(labels: list[_Class]) -> np.ndarray:
+    def numbered(labels: list[Class]) -> np.ndarray:
         return np.array([numbers.get(label, UNSEEN) for label in labels], np.int32)
 
-    several = by_source and len(sources) > 1
-    names = [f"{sources[group]} {label}" if several else str(label) for group, _, label in numbers]
-    return list(map(numbered, train)), list(map(numbered, test)), names
+    return list(map(numbered, train)), list(map(numbered, test)), list(numbers)
+
+
+def class_names(classes: Sequence[Class]) -> list[str]:
+    several = len({source for source, _ in classes}) > 1
+    return [f"{source} {label}" if several else str(label) for source, label in classes]
 
 
 def _labels(task: Task, images: Images, part: str) -> list[float | str]:

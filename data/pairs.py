@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data.archives import load_arrays, npz_names, npz_pixels
+from data.archives import checked_pixels, load_arrays, npz_names
 from data.errors import InputError
 from data.folders import read_folder
 from data.pixels import with_channels
@@ -26,7 +26,8 @@ def read_pairs(path: Path, target_on_left: bool = False, skip_unreadable: bool =
     def split(part: str) -> Split:
         if not {f"a_{part}", f"b_{part}"} <= arrays.keys():
             raise InputError(f"{path} has only one of a_{part} and b_{part}")
-        inputs, targets = (npz_pixels(path, arrays, f"{side}_{part}") for side in "ab")
+        names = (f"a_{part}", f"b_{part}")
+        inputs, targets = (checked_pixels(arrays[name], f"{name} in {path}") for name in names)
         if inputs.shape[:3] != targets.shape[:3]:
             raise InputError(
                 f"a_{part} in {path} has shape {inputs.shape}, but b_{part} has {targets.shape}"

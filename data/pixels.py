@@ -7,6 +7,10 @@ import numpy as np
 _FLOATS_AT_ONCE = 2**22
 
 
+def fitted(images: np.ndarray, size: int, channels: int, crop: int | None = None) -> np.ndarray:
+    return with_channels(resize_by_area(centre_crop(images, crop), size), channels)
+
+
 def centre_crop(images: np.ndarray, side: int | None = None) -> np.ndarray:
     """The central square of that side, or the largest one that fits."""
     height, width = images.shape[1:3]

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from data.errors import InputError
 from data.limits import check_fits
 from data.pairs import PAIR_CHANNELS
-from data.pixels import centre_crop, resize_by_area, with_channels
+from data.pixels import fitted
 from data.randomness import generator
 from data.sources import Source, find_sources
 from data.split import Split
@@ -83,11 +83,16 @@ class Selection:
 
 
 def load_tasks(
-    names: Sequence[str], selection: Selection, data_dir: Path, download: bool = False
+    names: Sequence[str],
+    selection: Selection,
+    data_dir: Path,
+    download: bool = False,
+    at_hand: Mapping[str, Source] | None = None,
 ) -> list[Task]:
+    """The sources are looked for, unless they are all `at_hand`."""
     parsed = [parse_task(name) for name in names]
     paired = selection.channels == PAIR_CHANNELS
-    sources = find_sources([source for source, _ in parsed], data_dir, download, paired)
+    sources = at_hand or find_sources([source for source, _ in parsed], data_dir, download, paired)
     loaded = {name: _load(name, source, selection) for name, source in sources.items()}
     return [
         Task(
@@ -148,8 +153,7 @@ def _decode(
     with tqdm(desc=title, total=split.size, unit="image", delay=3, leave=False) as bar:
         for batch in split.read(np.arange(split.size)):
             digest.update(batch.tobytes())
-            resized = resize_by_area(centre_crop(batch, source.crop), size)
-            pixels[done : done + len(batch)] = with_channels(resized, selection.channels)
+            pixels[done : done + len(batch)] = fitted(batch, size, selection.channels, source.crop)
             done += len(batch)
             bar.update(len(batch))
     return (255 - pixels if source.inverted else pixels), digest.hexdigest()

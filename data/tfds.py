@@ -1,8 +1,10 @@
 """Sources prepared by TensorFlow Datasets. Only `download` may use the network."""
 
 import importlib.util
+import json
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,7 @@ def download(name: str, data_dir: Path) -> Path:
 
 def read_prepared(folder: Path, test_images: int | None = None) -> Splits:
     """The `train` and `test` splits; with `test_images`, a fixed random split of all images."""
+    json.loads((folder / "features.json").read_bytes(), object_hook=partial(_check_class, folder))
     builder = _library().builder_from_directory(folder)
     names = set(builder.info.splits)
     if "image" not in builder.info.features or "train" not in names:
@@ -57,6 +60,13 @@ def read_prepared(folder: Path, test_images: int | None = None) -> Splits:
     if test_images or test is None:
         return _split(builder, "all").hold_out(test_images)
     return _split(builder, "train"), _split(builder, test)
+
+
+def _check_class(folder: Path, feature: dict[str, Any]) -> None:
+    """TFDS imports whichever module a feature names."""
+    name = feature.get("pythonClassName") or feature.get("type")
+    if isinstance(name, str) and "." in name and not name.startswith("tensorflow_datasets."):
+        raise InputError(f"the TFDS data set in {folder} would run code that is not TFDS's: {name}")
 
 
 def _split(builder: Any, name: str) -> Split:

@@ -83,6 +83,10 @@ class Evaluator:
     def predictions(self, component: Component, rows: np.ndarray) -> np.ndarray:
         return self.inference.predict(component, self.pixels[rows], self._noise("predict")[rows])
 
+    def routed_predictions(self, draws: int | None = None) -> np.ndarray:
+        routes, _ = self.routes(draws)
+        return self.routed(routes, lambda *share: {"y": self.predictions(*share)})["y"]
+
     def blended_predictions(self, weights: np.ndarray, draws: int) -> np.ndarray:
         """The likeliest class under the proper mixture."""
         components = self.mixture.components

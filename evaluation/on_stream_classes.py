@@ -27,19 +27,18 @@ class PredictionScorer(StreamScorer):
         self.confusion = np.zeros((classes, classes), int)
         """Once `metrics` has run: how often each class (rows) was taken for each."""
 
-    def predictions(self, evaluator: Evaluator) -> np.ndarray:
-        draws = self._effort.draws
-        if (chances := self.method.route_chances()) is not None:
-            return evaluator.shared_predictions(chances, self.method.recipe.route_weight)
-        if self.method.blends_predictions:
-            return evaluator.blended_predictions(self.method.mixture_weights(), draws)
-        routes, _ = evaluator.routes(draws)
-        return evaluator.routed(routes, lambda *share: {"y": evaluator.predictions(*share)})["y"]
-
     def scores(self, evaluator: Evaluator, source: int | None) -> Scores:
-        predictions = self.predictions(evaluator)
+        predictions = stream_predictions(self.method, evaluator, self._effort.draws)
         labels = np.concatenate(self._labels) if source is None else self._labels[source]
         truth = labels[evaluator.chosen]
         if source is not None:
             np.add.at(self.confusion, (truth[truth >= 0], predictions[truth >= 0]), 1)
         return {"accuracy": 100.0 * (predictions == truth)}
+
+
+def stream_predictions(method: StreamMethod, evaluator: Evaluator, draws: int) -> np.ndarray:
+    if (chances := method.route_chances()) is not None:
+        return evaluator.shared_predictions(chances, method.recipe.route_weight)
+    if method.blends_predictions:
+        return evaluator.blended_predictions(method.mixture_weights(), draws)
+    return evaluator.routed_predictions(draws)

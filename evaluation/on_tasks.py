@@ -32,6 +32,11 @@ class TaskScorer(Observer):
         self.tasks = tasks
         self.schedule = schedule
 
+    @property
+    def assignments(self) -> list[int]:
+        """Of this run's tasks, without those of any run that it carries on from."""
+        return self.method.assignments[self.method.earlier :]
+
     def test_pixels(self, task: int) -> np.ndarray:
         return self.tasks[task].test.pixels
 
@@ -52,7 +57,7 @@ class TaskScorer(Observer):
     def routes(self, task: int, evaluator: Evaluator) -> tuple[np.ndarray, int]:
         if not self.method.task_known_at_test:
             return evaluator.routes()
-        assigned = self.method.assignments[task]
+        assigned = self.assignments[task]
         return np.full(len(evaluator.pixels), assigned), assigned
 
     def after_epoch(self, epoch: int) -> list[Record]:
@@ -61,7 +66,7 @@ class TaskScorer(Observer):
     def curves(self, epoch: int) -> list[Record]:
         """A point for every task so far, under the component that learned it."""
         mixture, curves = self.method.mixture, dict[str, list[float]]()
-        for task, assigned in enumerate(self.method.assignments):
+        for task, assigned in enumerate(self.assignments):
             evaluator = self.evaluator(task, self.schedule.images)
             teacher, student = mixture.components[assigned], mixture.companions.get("student")
             for name, model in (("teacher", teacher), ("student", student)):
@@ -71,7 +76,7 @@ class TaskScorer(Observer):
 
     def after_lessons(self) -> list[Record]:
         values = []
-        for task in range(len(self.method.assignments)):
+        for task in range(len(self.assignments)):
             evaluator = self.evaluator(task)
             routes, _ = self.routes(task, evaluator)
             scores = evaluator.routed(routes, partial(self.scores, task, evaluator))
@@ -93,7 +98,7 @@ class TaskScorer(Observer):
                 student.append(score(mixture.companions["student"], everything))
             routing.append(np.bincount(routes, minlength=len(mixture.components)).tolist())
         return {
-            "assignments": self.method.assignments,
+            "assignments": self.assignments,
             **self._summary(per_image),
             "per_task_routing": self._summary(per_task),
             **({"student": self._summary(student)} if student else {}),

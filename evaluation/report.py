@@ -8,6 +8,7 @@ from typing import Any
 
 import jinja2
 
+from data.labels import class_names
 from evaluation.figures import as_png, shortened
 from evaluation.observer import events
 from evaluation.risk_plots import summed_risks
@@ -49,7 +50,12 @@ def render(sections: Sequence[Section]) -> str:
         undefined=jinja2.StrictUndefined,
     )
     template = environment.get_template("report.html.jinja")
-    functions = {"facts": facts, "tables": tables, "pictures": _pictures}
+    functions = {
+        "facts": facts,
+        "tables": tables,
+        "pictures": _pictures,
+        "class_names": class_names,
+    }
     return template.render(sections=sections, comparison=_comparison(sections), **functions)
 
 

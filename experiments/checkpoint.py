@@ -9,7 +9,7 @@ import numpy as np
 from data.archives import NPZ_ERRORS
 from data.errors import InputError
 from data.examples import Examples
-from experiments.run_folder import replacing
+from experiments.run_folder import reading, replacing
 from models.mixture import Mixture
 
 
@@ -45,7 +45,8 @@ def load(path: Path) -> tuple[Mixture, dict[str, Any]]:
             state = json.loads(archive["state"].tobytes(), object_hook=fetch)
     except NPZ_ERRORS as error:
         raise InputError(f"{path} is not a readable checkpoint ({error})") from error
-    mixture = Mixture.from_config(state.pop("mixture"))
-    for part, weights in zip(mixture.distinct_parts(), state.pop("weights"), strict=True):
-        part.set_weights(weights)
+    with reading(path):
+        mixture = Mixture.from_config(state.pop("mixture"))
+        for part, weights in zip(mixture.distinct_parts(), state.pop("weights"), strict=True):
+            part.set_weights(weights)
     return mixture, state

@@ -41,8 +41,8 @@ class ClassificationJob(TaskJob):
         return with_classifier(network, kind, layers, self.classes, width)
 
     def arrange(self) -> list[Examples]:
-        labels, self.test_labels, self.class_names = number_classes(self.tasks)
-        self.classes = len(self.class_names)
+        labels, self.test_labels, self.outputs = number_classes(self.tasks, known=self.outputs)
+        self.classes = len(self.outputs)
         return [Examples(t.train.pixels, own) for t, own in zip(self.tasks, labels, strict=True)]
 
     def helpers(self) -> dict[str, Job]:

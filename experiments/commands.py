@@ -9,6 +9,7 @@ from pathlib import Path
 
 from data.errors import InputError, warn
 from experiments import flags, startup
+from experiments.continuation import continued
 from experiments.reproduction.options import Options
 from experiments.settings import Places, Settings
 from methods.recipe import setting
@@ -35,8 +36,12 @@ def train(usage: str, settings_type: type[Settings]) -> None:
     with _one_message():
         (chosen, places, given), words = flags.parse(usage, settings_type, Places, _Training)
         _refuse(words)
-        implied = settings_type.implied(chosen, Places(**places))
-        settings, options = settings_type.resolve(**chosen, **implied), _Training(**given)
+        if chosen.get("continue_from"):
+            settings = continued(settings_type, **chosen)
+        else:
+            implied = settings_type.implied(chosen, Places(**places))
+            settings = settings_type.resolve(**chosen, **implied)
+        options = _Training(**given)
         if not options.dry_run:
             start_training(settings, Places(**places), options.run_dir)
             return

@@ -10,7 +10,7 @@ from data.tasks import Images
 from experiments.classification_job import ClassificationJob
 from experiments.generation_job import GenerationJob
 from experiments.job import Job
-from experiments.run_folder import RunFolder
+from experiments.run_folder import RunFolder, reading
 from experiments.settings import Settings
 from experiments.startup import Device
 from experiments.stored_settings import as_json, stored_settings
@@ -40,7 +40,7 @@ def configuration(job: Job, device: Device) -> dict[str, Any]:
         "device": device.name,
         "versions": {"python": platform.python_version(), **versions},
         "sources": _sources(job),
-        **({"classes": job.class_names} if job.class_names else {}),
+        **({"classes": job.outputs} if job.outputs else {}),
     }
 
 
@@ -60,7 +60,9 @@ def check_sources(folder: RunFolder, job: Job) -> None:
     stored = folder.read_config()["sources"]
     for name, source in _sources(job).items():
         for part, (key, what) in product(("train", "test"), _HASHED.items()):
-            if source[part][key] != stored[name][part][key]:
+            with reading(folder.config):
+                recorded = stored[name][part][key]
+            if source[part][key] != recorded:
                 raise InputError(
                     f"the {part} {what} of {name} are not those that {folder.path} used"
                 )

@@ -1,7 +1,7 @@
 """Task-free learning of colour images, scored by their reconstructions."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from data.errors import warn
+from data.sources import Source
 from evaluation import plots
 from evaluation.extractors import Extractor, load_extractor
 from evaluation.on_stream_images import ReconstructionScorer
@@ -26,8 +27,8 @@ class GenerationJob(StreamJob):
     def extracted_images(self) -> int:
         return sum(len(task.test.pixels) for task in self.tasks[: self.settings.extracted_sources])
 
-    def load(self, places: Places) -> None:
-        super().load(places)
+    def load(self, places: Places, at_hand: Mapping[str, Source] | None = None) -> None:
+        super().load(places, at_hand)
         if self.settings.extractor == "none":
             return
         with self._costing_two_scores():

@@ -8,6 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from matplotlib.figure import Figure
 
+from data.labels import Class
+from data.sources import Source
 from data.tasks import Selection, Task, load_tasks
 from evaluation.observer import Observer
 from experiments.settings import Places, Settings, unknown
@@ -31,8 +33,8 @@ class Job(ABC):
     """What a stage is: `task` or `batch`."""
 
     from_disk = False
-    class_names: Sequence[str] = ()
-    """Of a classifier's outputs, once the data is loaded."""
+    outputs: Sequence[Class] = ()
+    """A classifier's classes. Loading the data adds its own to those that the model has."""
 
     tasks: list[Task]
     stages: Sequence[Any]
@@ -53,7 +55,7 @@ class Job(ABC):
             mixture = Mixture(replace(self.network, precision=settings.precision), settings.seed)
         return self.methods[settings.method](settings, mixture, Inference())
 
-    def load(self, places: Places) -> None:
+    def load(self, places: Places, at_hand: Mapping[str, Source] | None = None) -> None:
         settings = self.settings
         selection = Selection(
             settings.image_size,
@@ -66,7 +68,8 @@ class Job(ABC):
             self.from_disk,
             settings.skip_unreadable,
         )
-        self.tasks = load_tasks(settings.sources, selection, places.data_dir, places.download)
+        where = (places.data_dir, places.download, at_hand)
+        self.tasks = load_tasks(settings.sources, selection, *where)
         self.stages = self.arrange()
 
     @property

@@ -1,27 +1,35 @@
 """A run from start to end: check, load, train or resume, evaluate."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from data.errors import InputError
+from data.sources import Source
 from evaluation import figures, report, tables
 from experiments import checkpoint, config
+from experiments.continuation import finished_folder
 from experiments.job import Finished, Job
 from experiments.log import logging_to
 from experiments.progress_bar import ProgressBar
 from experiments.reproduction import results
-from experiments.run_folder import RunFolder, write_json, write_text
+from experiments.run_folder import RunFolder, reading, write_json, write_text
 from experiments.settings import Places, Settings
 from experiments.startup import Device
-from experiments.stored_settings import as_json, folder_name, stored_settings
+from experiments.stored_settings import (
+    as_json,
+    folder_name,
+    stored_settings,
+    with_trusted_extractor,
+)
 from experiments.stream_settings import StreamSettings
 from experiments.training import Progress, Trainer
 from methods.method import Method
 from models.component import count_parameters
 from models.mixture import Mixture
+from models.widening import with_classes
 
 
 def describe(settings: Settings) -> dict[str, Any]:
@@ -31,12 +39,21 @@ def describe(settings: Settings) -> dict[str, Any]:
     return {**as_json(settings), "sources": settings.sources, "parameters": parameters}
 
 
-def train(settings: Settings, places: Places, run_dir: Path | None, device: Device) -> None:
+def train(
+    settings: Settings,
+    places: Places,
+    run_dir: Path | None,
+    device: Device,
+    at_hand: Mapping[str, Source] | None = None,
+) -> None:
     job = config.JOBS[settings.job](settings)
     folder = RunFolder(run_dir or Path("runs", folder_name(settings)))
     if folder.config.exists():
         config.check_settings(folder, settings)
-    job.load(places)
+        job.outputs = folder.read_classes()
+    elif settings.continue_from:
+        job.outputs = finished_folder(settings.continue_from).read_classes()
+    job.load(places, at_hand)
     print(f"Run folder: {folder.path}", flush=True)
     with folder.locked():
         _score(job, folder, *_learn(job, folder, device))
@@ -51,7 +68,10 @@ def evaluate(
     for folder, settings in zip(folders, all_settings, strict=True):
         if extractor and isinstance(settings, StreamSettings):
             settings = replace(settings, extractor=extractor)
+        else:
+            settings = with_trusted_extractor(settings)
         job = config.JOBS[settings.job](settings)
+        job.outputs = folder.read_classes()
         job.load(places)
         config.check_sources(folder, job)
         with folder.locked():
@@ -72,7 +92,7 @@ def _learn(job: Job, folder: RunFolder, device: Device) -> tuple[Method, Progres
         print(f"Training {name}, which the scores need", flush=True)
         learned, record = _learn(helper, RunFolder(folder.path / name), device)
         job.helped[name] = Finished(learned, record.history)
-    method, progress = _restore(job, folder)
+    method, progress = _begin_or_resume(job, folder)
     if method.stage == len(job.stages):
         return method, progress
     if (backend := folder.read_config()["backend"]) != device.backend:
@@ -94,19 +114,32 @@ def _learn(job: Job, folder: RunFolder, device: Device) -> tuple[Method, Progres
     return method, progress
 
 
-def _restore(job: Job, folder: RunFolder) -> tuple[Method, Progress]:
+def restore(job: Job, folder: RunFolder, classes: int = 0) -> tuple[Method, Progress]:
+    """From the folder's checkpoint, with outputs for at least so many classes."""
     if not folder.checkpoint.exists():
-        if folder.metrics.exists():
-            raise InputError(f"{folder.path} has results, but {folder.checkpoint} is gone")
-        return job.method(), Progress()
+        raise InputError(f"{folder.path} has no checkpoint: {folder.checkpoint} is gone")
     mixture, state = checkpoint.load(folder.checkpoint)
-    method = job.method(mixture)
-    method.set_state(state["method"])
-    return method, Progress(**state["progress"])
+    if classes > mixture.network.classes:
+        mixture = with_classes(mixture, classes)
+    with reading(folder.checkpoint):
+        method = job.method(mixture)
+        method.set_state(state["method"])
+        return method, Progress(**state["progress"])
+
+
+def _begin_or_resume(job: Job, folder: RunFolder) -> tuple[Method, Progress]:
+    if folder.checkpoint.exists() or folder.metrics.exists():
+        return restore(job, folder)
+    if not (earlier := job.settings.continue_from):
+        return job.method(), Progress()
+    method, _ = restore(job, finished_folder(earlier), len(job.outputs))
+    method.mixture.seed = job.settings.seed
+    method.carry_on()
+    return method, Progress()
 
 
 def _finished(job: Job, folder: RunFolder) -> tuple[Method, Progress]:
-    method, progress = _restore(job, folder)
+    method, progress = _begin_or_resume(job, folder)
     if method.stage < len(job.stages):
         raise InputError(
             f"{folder.path} has learned {job.unit} {method.stage} of {len(job.stages)}; "

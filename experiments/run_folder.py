@@ -47,7 +47,14 @@ class RunFolder:
             raise InputError(f"{self.config} is not a run's configuration ({error!r})") from error
         if version != FORMAT:
             raise InputError(f"{self.config} has format {version}; this release reads {FORMAT}")
+        if missing := {"kind", "settings", "backend", "device", "sources"} - config.keys():
+            raise InputError(f"{self.config} is damaged: it has no {min(missing)}")
         return config
+
+    def read_classes(self) -> list[tuple[str, float | str]]:
+        """The source and the label of each of a classifier's outputs."""
+        with reading(self.config):
+            return [(source, label) for source, label in self.read_config().get("classes", ())]
 
     def refuse_other_files(self) -> None:
         """A new run must not overwrite anything that it did not write."""
@@ -70,6 +77,15 @@ class RunFolder:
             path.unlink()
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """For taking apart a file's contents, which may be anything."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error!r})") from error
+
+
 def write_json(path: Path, contents: dict[str, Any]) -> None:
     write_text(path, json.dumps({"format": FORMAT, **contents}, indent=2, allow_nan=False) + "\n")
 
@@ -89,5 +105,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)
+    except OSError as error:
+        raise OSError(f"cannot write {path}, so it stays as it was ({error})") from error
     finally:
         unfinished.unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -22,12 +22,16 @@ class Settings(Recipe):
 
     kind: ClassVar[str]
     script: ClassVar[str]
+    sources_flag: ClassVar[str]
 
     method: str
     scale: str = setting(
         "paper",
         "paper: the published recipe, for a GPU. small: minutes on a laptop. tiny: for tests.",
         choices=SCALES,
+    )
+    continue_from: str | None = setting(
+        None, "A finished run whose model learns on, with its settings, from the new data alone."
     )
     image_size: int = setting(32, "The side to which images are resized.", at_least=11)
     train_images: int | None = setting(None, "The most training images a source.", at_least=1)
@@ -57,6 +61,10 @@ class Settings(Recipe):
             values.update(preset)
         return cls(**{**values, **chosen})
 
+    def changed(self, **chosen: Any) -> Self:
+        """With those flags, and no preset."""
+        return replace(self, **chosen)
+
     @classmethod
     def implied(cls, chosen: Values, places: "Places") -> dict[str, Any]:
         """Settings that the data decides, where the command is silent."""
@@ -74,7 +82,7 @@ class Settings(Recipe):
     @property
     def experiment(self) -> str:
         """A named experiment, or a list of sources."""
-        raise NotImplementedError
+        return getattr(self, self.sources_flag)
 
     @property
     def sources(self) -> list[str]:

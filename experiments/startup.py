@@ -38,17 +38,24 @@ def chosen_backend() -> str:
     return backend
 
 
-def start(deterministic: bool = False) -> Device:
-    """Call this before anything imports Keras."""
+def load_backend() -> str:
+    """Call this, or `start`, before anything imports Keras."""
     backend = chosen_backend()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off on many CPUs.
     with _without_native_logs():
-        import models.backend
-
-        gpu = models.backend.start(deterministic)
+        importlib.import_module("models.backend")
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="tensorflow_probability")
+    return backend
+
+
+def start(deterministic: bool = False) -> Device:
+    backend = load_backend()
+    import models.backend
+
+    with _without_native_logs():
+        gpu = models.backend.start(deterministic)
     return Device(backend, gpu or _processor(), gpu is not None)
 
 

@@ -3,12 +3,13 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from data.errors import InputError
+from data.errors import InputError, warn
 from experiments.run_folder import RunFolder
 from experiments.settings import Settings
+from experiments.stream_presets import GENERATION
 from experiments.stream_settings import StreamSettings
 from experiments.supervised_settings import SupervisedSettings
 from experiments.unsupervised_settings import UnsupervisedSettings
@@ -28,10 +29,19 @@ def stored_settings(folder: RunFolder) -> Settings:
             k: tuple(v) if isinstance(v, list) else v for k, v in config["settings"].items()
         }
         return _SETTINGS[config["kind"]](**values)
-    except (KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError) as error:
         raise InputError(
             f"{folder.config} is damaged, or from a later release ({error})"
         ) from error
+
+
+def with_trusted_extractor(settings: Settings) -> Settings:
+    """A saved model is a program, and a run folder from someone else could name any."""
+    trusted = ("inception", "random", "none", GENERATION.small["extractor"])
+    if isinstance(settings, StreamSettings) and settings.extractor not in trusted:
+        warn(f"the run's extractor is loaded only if you name it: --extractor={settings.extractor}")
+        return replace(settings, extractor="none")
+    return settings
 
 
 def folder_name(settings: Settings) -> str:

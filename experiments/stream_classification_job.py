@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from data.labels import number_classes
+from data.labels import class_names, number_classes
 from evaluation import plots
 from evaluation.on_stream_classes import PredictionScorer
 from experiments.job import Evaluation
@@ -20,7 +20,7 @@ class StreamClassificationJob(StreamJob):
     @property
     def classes(self) -> int:
         """Until the data is loaded, that of the named stream."""
-        return len(self.class_names) or (100 if self.settings.stream.endswith("cifar100") else 10)
+        return len(self.outputs) or (100 if self.settings.stream.endswith("cifar100") else 10)
 
     @property
     def network(self) -> Network:
@@ -30,7 +30,9 @@ class StreamClassificationJob(StreamJob):
         return classifier_alone(network) if METHODS[settings.method].has_one_model else network
 
     def training_labels(self) -> list[np.ndarray]:
-        labels, self._test_labels, self.class_names = number_classes(self.tasks, by_source=True)
+        labels, self._test_labels, self.outputs = number_classes(
+            self.tasks, by_source=True, known=self.outputs
+        )
         return labels
 
     def observer(self, method: StreamMethod) -> PredictionScorer:
@@ -40,4 +42,5 @@ class StreamClassificationJob(StreamJob):
         return {"accuracy": plots.along_stream(history, {"accuracy": "test images"}, "accuracy, %")}
 
     def score(self, scorer: PredictionScorer) -> Evaluation:
-        return scorer.metrics(), {"confusion": plots.confusion(scorer.confusion, self.class_names)}
+        metrics = scorer.metrics()
+        return metrics, {"confusion": plots.confusion(scorer.confusion, class_names(self.outputs))}

@@ -59,7 +59,8 @@ class StreamJob(Job):
         drift = Drift(settings.passes, settings.fade)
         order = arrange(self.tasks, settings.class_order, settings.seed, imbalance, drift)
         stream = Stream(self.tasks, order, settings.batch_size, labels)
-        if METHODS[settings.method].waits_for_buffer and stream.images < settings.short_term_size:
+        waits = METHODS[settings.method].waits_for_buffer and not settings.continue_from
+        if waits and stream.images < settings.short_term_size:
             raise InputError(
                 f"{settings.method} learns nothing until {settings.short_term_size} images have "
                 f"arrived, and this stream has {stream.images}; lower --short_term_size"

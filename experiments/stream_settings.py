@@ -18,6 +18,7 @@ class StreamSettings(StreamRecipe, Settings):
     # The recipe comes first: of two bases with the same field, a dataclass takes the first's.
     kind = "stream"
     script = "train_ocm.py"
+    sources_flag = "stream"
 
     stream: str = setting("split_mnist", f"{', '.join(_NAMES)}, or a list of SOURCE[+transform].")
     objective: str = setting(
@@ -145,10 +146,6 @@ class StreamSettings(StreamRecipe, Settings):
     @property
     def job(self) -> str:
         return f"stream {self.objective}"
-
-    @property
-    def experiment(self) -> str:
-        return self.stream
 
     @property
     def sources(self) -> list[str]:

@@ -37,6 +37,7 @@ SCALES: dict[str, Values] = {
 
 @dataclass(frozen=True, kw_only=True)
 class TaskSettings(Settings, TaskRecipe):
+    sources_flag = "tasks"
     named: ClassVar[Mapping[str, str]]
     """The tasks of each named experiment."""
 
@@ -57,17 +58,20 @@ class TaskSettings(Settings, TaskRecipe):
         given = cls(**chosen)
         if given.method == "limix" and given.tasks not in cls.named and "threshold" not in chosen:
             chosen.setdefault("gate", "ratio")
-        settings = super().resolve(**chosen)
-        if (unused := "threshold" if settings.gate == "ratio" else "max_ratio") in chosen:
+        return super().resolve(**chosen)._with_one_threshold(chosen)
+
+    def changed(self, **chosen: Any) -> Self:
+        if self.gate == "ratio" and "threshold" in chosen:
+            chosen.setdefault("gate", "threshold")
+        return super().changed(**chosen)._with_one_threshold(chosen)
+
+    def _with_one_threshold(self, chosen: Values) -> Self:
+        if (unused := "threshold" if self.gate == "ratio" else "max_ratio") in chosen:
             raise InputError(
-                f"--gate={settings.gate} has no use for --{unused}: --max_ratio is for "
+                f"--gate={self.gate} has no use for --{unused}: --max_ratio is for "
                 "--gate=ratio, and --threshold for the other two"
             )
-        return settings
-
-    @property
-    def experiment(self) -> str:
-        return self.tasks
+        return self
 
     @property
     def sources(self) -> list[str]:

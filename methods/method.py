@@ -33,6 +33,8 @@ class Method(ABC, Generic[Stage]):
         self.mixture = mixture
         self.inference = inference
         self.stage = 0
+        self.earlier = 0
+        """The stages of the runs that this one carries on from."""
         self._learners: dict[str, Learner] = {}
         self._restored: dict[str, list[np.ndarray]] = {}
 
@@ -54,10 +56,13 @@ class Method(ABC, Generic[Stage]):
 
     @property
     def may_grow(self) -> bool:
-        return len(self.mixture.components) != self.recipe.max_components
+        return len(self.mixture.components) < (self.recipe.max_components or np.inf)
+
+    def mixture_weights(self) -> np.ndarray:
+        return np.full(len(self.mixture.components), 1 / len(self.mixture.components))
 
     def rng(self, *purpose: str | int) -> np.random.Generator:
-        return generator(self.recipe.seed, self.stage, *purpose)
+        return generator(self.recipe.seed, self.earlier + self.stage, *purpose)
 
     def lesson_seed(self, *purpose: str | int) -> int:
         return int(self.rng("lesson", *purpose).integers(2**63))
@@ -76,15 +81,20 @@ class Method(ABC, Generic[Stage]):
         self._learners.clear()
         self._restored.clear()
 
+    def carry_on(self) -> None:
+        """Makes a finished method ready for new stages, perhaps at another rate."""
+        self.earlier, self.stage = self.earlier + self.stage, 0
+        self.drop_learners()
+
     def get_state(self) -> dict[str, Any]:
         optimizers = {
             name: [variable.numpy() for variable in learner.variables]
             for name, learner in self._learners.items()
         }
-        attributes = {name: getattr(self, name) for name in ("stage", *self.saved)}
+        attributes = {name: getattr(self, name) for name in ("stage", "earlier", *self.saved)}
         return {**attributes, "optimizers": self._restored | optimizers}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self._restored = state["optimizers"]
-        for name in ("stage", *self.saved):
+        for name in ("stage", "earlier", *self.saved):
             setattr(self, name, state[name])

@@ -36,6 +36,9 @@ class Block:
     per_image: bool = False
     """Its normalisation takes each image's own statistics, and keeps none."""
 
+    def __post_init__(self) -> None:
+        _check_name(self.activation)
+
 
 @dataclass(frozen=True)
 class Network:
@@ -57,6 +60,9 @@ class Network:
     kl_weight: float = 1.0
     precision: str = "float32"
     """Keras's policy within each part. What a part returns is always float32."""
+
+    def __post_init__(self) -> None:
+        _check_name(self.precision)
 
     @property
     def parts(self) -> list[str]:
@@ -131,3 +137,9 @@ def limix_network(
     }
     pixel_range = (-1.0 if large else 0.0, 1.0)
     return Network((image_size, image_size, 3), pixel_range, latent, blocks, batch_norm)
+
+
+def _check_name(name: object) -> None:
+    """A checkpoint may hold anything, and Keras would take a dict for an object to import."""
+    if not isinstance(name, str):
+        raise TypeError(f"expected a name, not {name!r}")

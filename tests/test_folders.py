@@ -95,8 +95,8 @@ def test_equal_names_share_an_output(tmp_path):
     apart, latin = unicodedata.normalize("NFD", "été"), os.fsdecode(b"\xe9")
     first = greys_in(tmp_path / "a", "train/été/0.png", "train/猫/0.png", f"test/{apart}/0.png")
     second = greys_in(tmp_path / "b", "train/猫/0.png", f"train/{latin}/0.png", "test/猫/0.png")
-    train, test, names = number_classes([load(each, tmp_path) for each in (first, second)])
-    assert [[names[label] for label in each] for each in (*train, *test)] == [
+    train, test, classes = number_classes([load(each, tmp_path) for each in (first, second)])
+    assert [[classes[label][1] for label in each] for each in (*train, *test)] == [
         ["été", "猫"],
         ["猫", "\\xe9"],
         ["été"],

@@ -6,7 +6,7 @@ from PIL import Image
 
 from data import folders
 from data.errors import InputError
-from data.labels import number_classes
+from data.labels import class_names, number_classes
 from data.streams import Drift, Imbalance, Stream, arrange
 from data.tasks import Selection, load_tasks
 from tests.toys import flat_pixels, levels, task_of
@@ -73,8 +73,8 @@ def test_a_bad_order_is_refused(order, large, cause, load):
 
 def test_labels_travel_with_their_images_and_sources_have_their_own_classes(load):
     sources = load("six", "other+invert", "six+shuffle")
-    labels, _, names = number_classes(sources, by_source=True)
-    assert (len(names), names[6]) == (12, "other 0")
+    labels, _, classes = number_classes(sources, by_source=True)
+    assert (len(classes), class_names(classes)[6]) == (12, "other 0")
     for batch in Stream(sources, arrange(sources, (), 0, BALANCED, ABRUPT), 7, labels):
         greys = np.array(levels(batch))
         assert (batch.given == np.where(greys < 60, greys % 6, 6 + (255 - greys) % 6)).all()

@@ -37,3 +37,8 @@ def test_a_data_set_is_prepared_only_under_download_and_then_found(tmp_path, mon
         (task,) = load_tasks([name], Selection(4, train_images=4), tmp_path)
         assert (task.kind, len(task.train.pixels)) == ("tfds", 4)
         assert task.train.labels.tolist() == [grey % 3 for grey in levels(task.train.pixels)]
+
+    features = tmp_path / "toy_greys" / "1.0.0" / "features.json"
+    features.write_text(features.read_text().replace("tensorflow_datasets.core", "theirs"))
+    with pytest.raises(InputError, match="would run code"):
+        load_tasks(["toy_greys"], Selection(4), tmp_path)

@@ -10,7 +10,7 @@ from methods.streams.changes import summarise, surprise
 from methods.streams.recipe import StreamRecipe
 from methods.streams.stream_method import StreamMethod
 from models.component import Component
-from models.inference import Inference, draw_noise, observe
+from models.inference import Inference
 from models.loop import Lesson
 from models.mixture import Mixture
 from models.networks import CLASSIFIER, PARTS, VAE
@@ -139,10 +139,3 @@ class Shift(StreamMethod):
         routes = softmax(-self.losses(memory.pixels), axis=1)
         # Each class starts with one image, shared out evenly, so that no chance is 0.
         return (routes.T @ classes + 1 / len(self.counts)) / (classes.sum(axis=0) + 1)
-
-    def losses(self, pixels: np.ndarray) -> np.ndarray:
-        """Shaped (images, components)."""
-        rng, components = self.rng("losses"), self.mixture.components
-        images = observe(self.mixture.network, pixels, rng)
-        noise = draw_noise(self.trainee, len(images), rng)
-        return np.column_stack([self.inference.losses(each, images, noise) for each in components])

@@ -11,7 +11,7 @@ from data.examples import Examples
 from methods.method import Method, Record
 from methods.streams.recipe import StreamRecipe
 from models.backend import fold
-from models.inference import Inference
+from models.inference import Inference, draw_noise, observe
 from models.loop import Lesson, Loop, Losses
 from models.mixture import Mixture
 from models.networks import HEADS, PARTS
@@ -46,12 +46,16 @@ class StreamMethod(Method[Examples]):
         """The most images that a lesson can hold."""
         return self.recipe.long_term_size + self.recipe.short_term_size + self.recipe.batch_size
 
-    def mixture_weights(self) -> np.ndarray:
-        return np.full(len(self.mixture.components), 1 / len(self.mixture.components))
-
     def route_chances(self) -> np.ndarray | None:
         """If the components share a classifier: P(component | class), shaped in that order."""
         return None
+
+    def losses(self, pixels: np.ndarray) -> np.ndarray:
+        """Negative ELBOs, shaped (images, components)."""
+        rng, components = self.rng("losses"), self.mixture.components
+        images = observe(self.mixture.network, pixels, rng)
+        noise = draw_noise(components[0], len(images), rng)
+        return np.column_stack([self.inference.losses(each, images, noise) for each in components])
 
     def remember(self, examples: Examples) -> None:
         self.short_term += examples

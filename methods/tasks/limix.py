@@ -38,7 +38,7 @@ class Limix(TaskMethod):
 
     @property
     def learning(self) -> tuple[str, ...]:
-        return PARTS if self.stage == 0 else self.own
+        return PARTS if len(self.assignments) == 1 else self.own
 
     def assign(self, task: Examples) -> Record | None:
         mixture, components = self.mixture, self.mixture.components

@@ -21,7 +21,7 @@ class BatchEnsemble(TaskMethod):
 
     @property
     def learning(self) -> tuple[str, ...]:
-        return PARTS if self.stage == 0 else HEADS
+        return PARTS if len(self.assignments) == 1 else HEADS
 
     def assign(self, task: Examples) -> None:
         self.mixture.grow(self.active if self.assignments else None, shared=TRUNKS)

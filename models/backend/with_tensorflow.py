@@ -1,6 +1,7 @@
 """The backend's functions in TensorFlow."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import keras
@@ -47,7 +48,8 @@ def start(deterministic: bool) -> str | None:
         tf.config.experimental.enable_op_determinism()
     gpus = tf.config.list_physical_devices("GPU")
     for gpu in gpus:
-        tf.config.experimental.set_memory_growth(gpu, True)
+        with suppress(RuntimeError):  # A program that calls us has already used the GPU.
+            tf.config.experimental.set_memory_growth(gpu, True)
     if not gpus:
         return None
     return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")

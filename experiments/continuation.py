@@ -1,0 +1,49 @@
+"""The settings of a run that carries on from a finished one. It loads no backend."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from data.errors import InputError
+from experiments.run_folder import RunFolder
+from experiments.settings import Settings
+from experiments.stored_settings import stored_settings, with_trusted_extractor
+
+_OF_THE_MODEL = {
+    *("method", "objective", "scale", "precision", "image_size", "grey", "network", "width"),
+    *("batch_norm", "kl_weight", "share_trunks", "student", "classifier", "classifier_layers"),
+    *("classifier_width", "batch_size", "short_term_size", "long_term_size", "memory_budget"),
+}
+_OF_THE_OLD_DATA = {
+    *("class_order", "passes", "fade", "task_images", "large_task", "large_task_images"),
+    *("from_disk", "extracted_sources", "analysis", "transfer"),
+}
+
+
+def continued(settings_type: type[Settings], /, **chosen: Any) -> Settings:
+    """Those of the run in `continue_from`, with what was chosen over them."""
+    folder = finished_folder(chosen["continue_from"])
+    earlier = stored_settings(folder)
+    if not isinstance(earlier, settings_type):
+        raise InputError(f"{folder.path} holds a run of {earlier.script}; continue it with that")
+    if earlier.sources_flag not in chosen:
+        raise InputError(f"--continue_from needs --{earlier.sources_flag}, with only the new data")
+    if unknown := chosen.keys() - vars(earlier).keys():
+        raise InputError(f"there is no setting called {min(unknown)}")
+    for name in sorted(chosen.keys() & _OF_THE_MODEL):
+        if chosen[name] != (old := getattr(earlier, name)):
+            raise InputError(f"--{name} cannot change: {folder.path} has {old}")
+    if chosen.get("analysis") or chosen.get("transfer"):
+        raise InputError("--analysis and --transfer need all the data, so not --continue_from")
+    if "extractor" not in chosen:
+        earlier = with_trusted_extractor(earlier)
+    afresh = {each.name: each.default for each in fields(earlier) if each.name in _OF_THE_OLD_DATA}
+    return earlier.changed(**afresh | chosen)
+
+
+def finished_folder(path: str | Path) -> RunFolder:
+    folder = RunFolder(Path(path).expanduser())
+    folder.read_config()
+    if not folder.metrics.exists():
+        raise InputError(f"{folder.path} is unfinished; repeat its training command first")
+    return folder

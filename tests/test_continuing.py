@@ -1,0 +1,123 @@
+"""`--continue_from`, and the Python API."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lifelong_vae
+from data.errors import InputError
+from experiments import run
+from experiments.continuation import continued
+from experiments.settings import Places
+from models.inference import Inference, draw_noise
+from models.mixture import Mixture
+from models.networks import TRUNKS
+from models.widening import with_classes
+from tests.toy_runs import CLASSIFY, FINETUNE, LIMIX, SHIFT, STREAM, TRANSLATE, toy_world  # noqa: F401
+from tests.toys import classifying_network, outcome, random_pixels, train
+
+pytestmark = pytest.mark.usefixtures("toy_world")
+
+
+def carry_on(settings, earlier, folder, **chosen):
+    return train(continued(type(settings), continue_from=str(earlier), **chosen), folder)
+
+
+@pytest.mark.parametrize(
+    "settings", [replace(LIMIX, gate="ratio"), replace(LIMIX, method="be", max_components=None)]
+)
+def test_carrying_on_learns_what_one_run_would_without_the_old_data(settings, tmp_path):
+    np.savez(tmp_path / "new.npz", x_train=random_pixels(32, 12) // 8)
+    whole = train(replace(settings, tasks="toy,new"), tmp_path / "whole")
+    first = train(replace(settings, tasks="toy"), tmp_path / "first")
+    (tmp_path / "toy.npz").unlink()
+    second = carry_on(settings, tmp_path / "first", tmp_path / "second", tasks="new")
+    assert second["weights"] == whole["weights"]
+    assert second["metrics"]["assignments"] == [1]
+    assert outcome(tmp_path / "first") == first
+
+    shutil.rmtree(tmp_path / "first")
+    run.evaluate([tmp_path / "second"], Places(data_dir=tmp_path), None)
+    assert outcome(tmp_path / "second") == second
+
+
+@pytest.mark.parametrize("kind", ["classifier", "cvae"])
+def test_new_outputs_change_no_prediction_and_make_no_samples(kind):
+    mixture = Mixture(classifying_network(kind))
+    mixture.grow(mixture.grow(), TRUNKS).meet(np.array([1]))
+    pair = mixture.components[1], (wider := with_classes(mixture, 5)).components[1]
+    pixels, noise = random_pixels(40), draw_noise(pair[1], 40, np.random.default_rng(0))
+    old, new = (Inference().predict(each, pixels, noise[..., : each.noise_width]) for each in pair)
+    assert old.tolist() == new.tolist()
+    assert len(set(old)) > 1
+    assert pair[1].parts["known_classes"].get_weights()[0].tolist() == [0, 1, 0, 0, 0]
+    assert len(wider.distinct_parts()) == len(mixture.distinct_parts())
+
+
+@pytest.mark.parametrize(
+    ("chosen", "cause"),
+    [
+        ({}, "needs --tasks"),
+        ({"tasks": "toy", "image_size": 16}, "--image_size cannot change: .* has 12"),
+        ({"tasks": "toy", "epoch": 1}, "no setting called epoch"),
+    ],
+)
+def test_what_cannot_carry_on_is_refused(chosen, cause, tmp_path):
+    train(FINETUNE, folder := tmp_path / "run")
+    with pytest.raises(InputError, match=cause):
+        carry_on(FINETUNE, folder, tmp_path / "next", **chosen)
+    with pytest.raises(InputError, match=r"a run of train_unsupervised\.py"):
+        carry_on(STREAM, folder, tmp_path / "next", stream="toy")
+    (folder / "metrics.json").unlink()
+    with pytest.raises(InputError, match="unfinished"):
+        lifelong_vae.load(folder)
+
+
+def test_the_api_takes_any_ordinary_array(tmp_path):
+    train(replace(LIMIX, tasks="toy,toy+invert"), tmp_path / "run")
+    model, pixels = lifelong_vae.load(tmp_path / "run"), random_pixels(5, 12)
+    copies, scores = model.reconstruct(pixels), model.score(pixels)
+    assert (copies.shape, copies.dtype) == (pixels.shape, np.uint8)
+    for twin in (pixels[..., 0] / 255, pixels.repeat(2, 1).repeat(2, 2).repeat(3, 3)):
+        assert (model.reconstruct(twin) == copies).all()
+        assert model.score(twin)["mse"].tolist() == scores["mse"].tolist()
+    assert set(model.route(pixels)) <= {0, 1}
+    assert (model.sample(3) == model.sample(3)).all()
+    assert (model.sample(3, component=0) != model.sample(3, component=1)).any()
+    with pytest.raises(InputError, match="cannot predict"):
+        model.predict(pixels)
+    with pytest.raises(InputError, match="channels first"):
+        model.route(pixels.transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        replace(CLASSIFY, tasks="classes", threshold=0.0, epochs=8, learning_rate=0.03),
+        replace(SHIFT, stream="classes+shuffle", change_threshold=7.0, classifier_steps=20),
+    ],
+)
+def test_the_api_learns_a_new_class_from_arrays(settings, tmp_path):
+    train(settings, tmp_path / "first")
+    model, dark = lifelong_vae.load(tmp_path / "first"), random_pixels(40, 12) // 16
+    later = model.learn(dark, [7] * 40, run_dir=tmp_path / "second", learning_rate=0.03)
+    assert (model.classes, later.classes, later.components) == ([0, 1, 2], [0, 1, 2, 7], 2)
+    assert np.mean(later.predict(dark) == 7) > 0.8
+    assert np.mean(later.predict(random_pixels(32, 12)) == 7) < 0.2
+
+
+def test_the_api_scores_a_density_and_translates(tmp_path):
+    metrics = train(replace(STREAM, stream="toy"), tmp_path / "density")["metrics"]
+    scores = lifelong_vae.load(tmp_path / "density").score(random_pixels(5, 12))
+    assert scores["log_likelihood"].mean() == pytest.approx(
+        metrics["overall"]["log_likelihood"], 0.05
+    )
+    train(replace(TRANSLATE, tasks="pairs"), tmp_path / "translation")
+    assert lifelong_vae.load(tmp_path / "translation").translate(random_pixels(2)).shape == (
+        2,
+        12,
+        12,
+        3,
+    )

@@ -1,0 +1,116 @@
+"""Folders from an earlier release, from someone else, or damaged.
+
+`format_1/` holds a toy run of each kind, with its data. Never rewrite them: a release that
+changes the format must migrate them as they are.
+"""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import lifelong_vae
+from data.errors import InputError
+from evaluation import figures
+from experiments import run
+from experiments.continuation import continued
+from experiments.run_folder import RunFolder
+from experiments.settings import Places
+from experiments.stored_settings import stored_settings
+from tests.toys import ROOT, train
+
+KEPT = ROOT / "tests" / "format_1"
+KINDS = ["unsupervised", "supervised", "translation", "density", "generation", "classification"]
+
+
+@pytest.fixture
+def kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "save", lambda *_: None)
+    return shutil.copytree(KEPT, tmp_path / "kept")
+
+
+def evaluate(folder, **options):
+    run.evaluate([folder], Places(data_dir=folder.parent), None, **options)
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def edit_config(folder, change):
+    config = json.loads((folder / "config.json").read_text())
+    change(config)
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def edit_checkpoint(folder, change):
+    arrays = dict(np.load(path := RunFolder(folder).checkpoint))
+    state = json.loads(arrays["state"].tobytes())
+    change(state, arrays)
+    np.savez(path, **arrays | {"state": np.frombuffer(json.dumps(state).encode(), np.uint8)})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_format_1_run_gives_its_scores_and_learns_on(kind, kept):
+    recorded, again = json.loads((KEPT / kind / "metrics.json").read_text()), evaluate(kept / kind)
+    assert again["overall"] == pytest.approx(recorded["overall"], rel=1e-3, abs=1e-3)
+    assert lifelong_vae.load(kept / kind).components == recorded["components"]
+
+    settings = stored_settings(RunFolder(kept / kind))
+    new = {"continue_from": str(kept / kind), settings.sources_flag: settings.sources[0]}
+    assert train(continued(type(settings), **new), kept / "next")["metrics"]["updates"] > 0
+
+
+class Program:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (self.path, "w")
+
+
+def test_a_pickle_in_a_checkpoint_is_not_run(kept):
+    program = np.array([Program(str(kept / "ran"))])
+    edit_checkpoint(kept / "density", lambda _, arrays: arrays.update({"0": program}))
+    with pytest.raises(InputError, match="not a readable checkpoint"):
+        lifelong_vae.load(kept / "density")
+    assert not (kept / "ran").exists()
+
+
+def test_a_run_s_own_extractor_is_loaded_only_if_named(kept, monkeypatch, capsys):
+    loaded, folder = [], kept / "generation"
+    monkeypatch.setattr(
+        "experiments.generation_job.load_extractor", lambda name, *_: loaded.append(name)
+    )
+    edit_config(folder, lambda config: config["settings"].update(extractor="theirs"))
+    assert "fid" in evaluate(folder)["overall"]
+    assert (loaded, "--extractor=theirs" in capsys.readouterr().err) == ([], True)
+    evaluate(folder, extractor="theirs")
+    assert loaded == ["theirs"]
+
+
+def an_activation_to_import(state, _):
+    block = state["mixture"]["network"]["blocks"]["encoder_trunk"][0]
+    block["activation"] = {
+        "module": "keras.activations",
+        "class_name": "function",
+        "config": "relu",
+    }
+
+
+@pytest.mark.parametrize(
+    ("edit", "change"),
+    [
+        (edit_checkpoint, an_activation_to_import),
+        (edit_checkpoint, lambda state, _: state.pop("method")),
+        (edit_checkpoint, lambda state, _: state["weights"].pop()),
+        (edit_checkpoint, lambda state, _: state["weights"][0].reverse()),
+        (edit_config, lambda config: config.pop("sources")),
+        (edit_config, lambda config: config["sources"].clear()),
+        (edit_config, lambda config: config.update(settings=[])),
+        (edit_config, lambda config: config["settings"].update(epochs="many")),
+    ],
+)
+def test_a_damaged_file_is_named(edit, change, kept):
+    edit(kept / "density", change)
+    name = "state.npz" if edit is edit_checkpoint else "config.json"
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        evaluate(kept / "density")
