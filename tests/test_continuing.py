@@ -15,10 +15,11 @@ from models.inference import Inference, draw_noise
 from models.mixture import Mixture
 from models.networks import TRUNKS
 from models.widening import with_classes
-from tests.toy_runs import CLASSIFY, FINETUNE, LIMIX, SHIFT, STREAM, TRANSLATE, toy_world  # noqa: F401
+from tests import toy_runs
+from tests.toy_runs import CLASSIFY, FINETUNE, LIMIX, SHIFT, STREAM, TRANSLATE, toy_world
 from tests.toys import classifying_network, outcome, random_pixels, train
 
-pytestmark = pytest.mark.usefixtures("toy_world")
+toy_world = pytest.fixture(autouse=True)(toy_runs.toy_world)
 
 
 def carry_on(settings, earlier, folder, **chosen):

@@ -16,6 +16,7 @@ from experiments.progress_bar import ProgressBar
 from experiments.run_folder import RunFolder
 from experiments.settings import Places
 from models import loop
+from tests import toy_runs
 from tests.toy_runs import (
     ANALYSE,
     CLASSIFY,
@@ -29,7 +30,7 @@ from tests.toy_runs import (
 )
 from tests.toys import outcome, random_pixels, train
 
-pytestmark = pytest.mark.usefixtures("toy_world")
+toy_world = pytest.fixture(autouse=True)(toy_runs.toy_world)
 
 
 def stop_at(monkeypatch, update, stop):

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from evaluation import figures
 from experiments.classification_job import ClassificationJob
@@ -40,7 +39,6 @@ TRANSLATE = SupervisedSettings.resolve(
 FINETUNE = replace(LIMIX, method="finetune", tasks="toy")
 
 
-@pytest.fixture
 def toy_world(tmp_path, monkeypatch):
     np.savez(tmp_path / "toy.npz", x_train=random_pixels(32, 12), x_test=random_pixels(5, 12))
     images, labels = random_pixels(32, 12), np.arange(32) % 3
