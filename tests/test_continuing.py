@@ -16,7 +16,7 @@ from models.mixture import Mixture
 from models.networks import TRUNKS
 from models.widening import with_classes
 from tests import toy_runs
-from tests.toy_runs import CLASSIFY, FINETUNE, LIMIX, SHIFT, STREAM, TRANSLATE, toy_world
+from tests.toy_runs import CLASSIFY, FINETUNE, LIMIX, SHIFT, STREAM, TRANSLATE
 from tests.toys import classifying_network, outcome, random_pixels, train
 
 toy_world = pytest.fixture(autouse=True)(toy_runs.toy_world)

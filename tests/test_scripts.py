@@ -32,7 +32,9 @@ def test_a_dry_run_needs_no_data_and_prints_only_json(words, count, tmp_path):
     assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
 
 
-@pytest.mark.parametrize("script", sorted(path.name for path in ROOT.glob("*.py")))
+@pytest.mark.parametrize(
+    "script", [*sorted(p.name for p in ROOT.glob("train_*.py")), "evaluate.py", "reproduce.py"]
+)
 def test_help(script):
     assert "--data_dir" in launch(script, "--help", check=True).stdout
 

@@ -31,7 +31,9 @@ PREDICT = replace(
     STREAM, objective="classification", method="dynamic_ocm", stream="classes,classes", evict=True
 )
 SHIFT = replace(PREDICT, method="shift", change_threshold=0.01, trial_images=16, max_components=3)
-CLASSIFY = SupervisedSettings.resolve(**COMMON, tasks="classes,classes+invert", epochs=2)
+CLASSIFY = SupervisedSettings.resolve(
+    **COMMON, tasks="classes,classes+invert", epochs=2, gate="threshold"
+)
 ANALYSE = replace(CLASSIFY, method="replay", analysis=True, epochs=1)
 TRANSLATE = SupervisedSettings.resolve(
     **COMMON | {"max_components": None}, tasks="pairs,pairs+swap", objective="translation"
