@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data.errors import InputError
+from data.errors import InputError, warn
 from data.image_files import EXTENSIONS, decode, image_files
 from data.split import Split, Splits
 
@@ -31,6 +31,16 @@ class _Tree:
         """The sub-folder of each file, which is empty for one that lies at the top."""
         return [file.partition(os.sep)[0] if os.sep in file else "" for file in self.files]
 
+    @property
+    def folders(self) -> list[str]:
+        return sorted(set(self.branches) - {""})
+
+    def called(self, names: Sequence[str]) -> list["_Tree"]:
+        """The sub-folders of those names, in any case. `train/train/` counts as `train/`."""
+        inside = {name.lower(): name for name in self.folders}
+        found = [self.below(inside[name]) for name in names if name in inside]
+        return [t.below(t.path.name) if t.folders == [t.path.name] else t for t in found]
+
     def below(self, name: str) -> "_Tree":
         prefix = name + os.sep
         files = [file.removeprefix(prefix) for file in self.files if file.startswith(prefix)]
@@ -47,26 +57,31 @@ def read_folder(
     tree = _unwrapped(tree)
     if (tree.path / "val" / _ANNOTATIONS).is_file():
         return _read_tiny_imagenet(tree.below("train"), tree.below("val"))
-    inside = {name.lower(): name for name in tree.branches}
-    train, test = (
-        next((tree.below(inside[name]) for name in names if name in inside), None)
-        for names in (_TRAINING_NAMES, _TEST_NAMES)
-    )
-    if test is None:
-        return _split(train or tree).hold_out(test_images)
-    if train is None:
+    trains, tests = tree.called(_TRAINING_NAMES), tree.called(_TEST_NAMES)
+    if tests and not trains:
         raise InputError(
-            f"{test.path} looks like a test split, but there is no train folder beside it"
+            f"{tests[0].path} looks like a test split, but there is no train folder beside it"
         )
+    # Among flat folders such as bus and car, train is a class.
+    if not trains or not (tests or trains[0].folders or len(tree.folders) == 1):
+        return _split(tree).hold_out(test_images)
+    if unused := [n for n in tree.folders if n.lower() not in _TRAINING_NAMES + _TEST_NAMES]:
+        warn(f"{tree.path} has a train folder, so these go unused: {', '.join(unused)}")
+    train = trains[0]
+    if not tests:
+        return _split(train).hold_out(test_images)
+    # A competition's test folder has no classes, and its validation folder has.
+    test = next((each for each in tests if each.folders and train.folders), tests[0])
     return _split(train, test), _split(test, train)
 
 
 def _unwrapped(tree: _Tree) -> _Tree:
     """An archive often unpacks into one more folder, around the real one."""
-    only, *others = set(tree.branches)
-    inner = tree.below(only)
-    wraps = not others and only.lower() not in _TRAINING_NAMES and any(inner.branches)
-    return inner if wraps else tree
+    if len(tree.folders) != 1 or tree.called(_TRAINING_NAMES):
+        return tree
+    inner = tree.below(tree.folders[0])
+    is_alone = len(inner.files) == len(tree.files)
+    return inner if inner.called(_TRAINING_NAMES) or (is_alone and inner.folders) else tree
 
 
 def _read_tiny_imagenet(train: _Tree, val: _Tree) -> Splits:

@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 from tqdm import tqdm
 
 from data.errors import InputError, warn
@@ -13,6 +13,15 @@ from data.limits import MOST_PIXELS
 
 EXTENSIONS = (".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _WHITE = {"I": 65_535, "F": 1}
+_TURNS = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_270",
+    7: "TRANSVERSE",
+    8: "ROTATE_90",
+}
 
 Image.MAX_IMAGE_PIXELS = MOST_PIXELS
 
@@ -21,7 +30,7 @@ def image_files(folder: Path, skip_unreadable: bool = False) -> list[str]:
     """Paths relative to the folder, sorted."""
     files = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = filter(_visible, folders)
+        folders[:] = [n for n in filter(_visible, folders) if not _loops(Path(parent, n))]
         prefix = os.path.relpath(parent, folder)
         files += [
             os.path.normpath(os.path.join(prefix, name))
@@ -57,7 +66,7 @@ def _as_rgb(path: Path) -> np.ndarray:
             warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
             Image.open(path) as stored,
         ):
-            image = _in_eight_bits(ImageOps.exif_transpose(stored))
+            image = _in_eight_bits(_upright(stored))
             if image.has_transparency_data:
                 white = Image.new("RGBA", image.size, "white")
                 image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -66,6 +75,13 @@ def _as_rgb(path: Path) -> np.ndarray:
         raise InputError(f"{path} has more than {MOST_PIXELS:,} pixels") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{path} is not a readable image ({error})") from error
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also writes the other tags out, and fails on a mistyped one."""
+    image.load()  # This turns a TIFF, and drops its tag.
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image.transpose(Image.Transpose[turn]) if turn else image
 
 
 def _in_eight_bits(image: Image.Image) -> Image.Image:
@@ -81,3 +97,7 @@ def _in_eight_bits(image: Image.Image) -> Image.Image:
 
 def _visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
+
+
+def _loops(folder: Path) -> bool:
+    return folder.is_symlink() and any(map(folder.samefile, folder.absolute().parents))

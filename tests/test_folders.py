@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from data.errors import InputError
 from data.image_files import decode
@@ -75,6 +75,22 @@ def test_a_cmyk_photograph_on_its_side(tmp_path):
         tmp_path / "a.JPG", quality=100, **turned()[1]
     )
     assert np.abs(decode(tmp_path / "a.JPG").astype(int) - smooth).max() <= 2
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_turns_as_pillow_turns_it(orientation, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(COLOUR).save(path := tmp_path / "a.png", exif=exif)
+    assert np.array_equal(decode(path), ImageOps.exif_transpose(Image.open(path)))
+
+
+def test_a_mistyped_exif_tag_does_not_stop_the_turn(tmp_path):
+    orientation = struct.pack("<HHII", 0x0112, 3, 1, 6)
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 4, b"abc")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution_as_text + bytes(4)
+    turned()[0].save(tmp_path / "a.png", exif=exif)
+    assert (decode(tmp_path / "a.png") == COLOUR).all()
 
 
 def test_litter_and_a_wrapping_folder_change_nothing(tmp_path):
@@ -155,3 +171,31 @@ def test_a_test_folder_is_never_taken_for_a_class(tmp_path):
         save_image(tmp_path / name, np.zeros((4, 4), "u1"))
     with pytest.raises(InputError, match="no train folder"):
         load(tmp_path, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("names", "train", "test"),
+    [
+        ("train/train/a/0 train/train/b/0 test/test/b/0", {0: "a", 1: "b"}, {2: "b"}),
+        ("set/train/a/0 set/train/b/0 set/test/b/0 preview", {0: "a", 1: "b"}, {2: "b"}),
+        ("train/a/0 train/b/0 val/b/0 test/0", {0: "a", 1: "b"}, {2: "b"}),
+    ],
+)
+def test_the_layouts_of_archives_and_competitions(names, train, test, tmp_path):
+    task = load(greys_in(tmp_path, *(f"{name}.png" for name in names.split())), tmp_path)
+    for images, expected in ((task.train, train), (task.test, test)):
+        classes = [images.class_names[label] for label in images.labels]
+        assert dict(zip(levels(images.pixels), classes, strict=True)) == expected
+
+
+def test_a_train_among_vehicles_is_a_class_and_a_link_upwards_adds_nothing(tmp_path):
+    greys_in(tmp_path, *(f"{kind}/{n}.png" for kind in ("bus", "train") for n in range(5)))
+    (tmp_path / "bus" / "up").symlink_to("..")
+    task = load(tmp_path, tmp_path)
+    assert task.train.class_names == ("bus", "train")
+    assert sorted(levels(task.train.pixels) + levels(task.test.pixels)) == list(range(10))
+
+
+def test_a_folder_that_goes_unused_is_named(tmp_path, capsys):
+    load(greys_in(tmp_path, "train/a/0.png", "train/b/0.png", "extra/0.png"), tmp_path)
+    assert "unused: extra" in capsys.readouterr().err
