@@ -17,7 +17,7 @@ NPZ_ERRORS = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.
 """What NumPy raises for a file that is not a whole `.npz`."""
 
 
-def read_npz(path: Path) -> Splits:
+def read_npz(path: Path, test_images: int | None = None) -> Splits:
     """`x_train`, and optionally `x_test`, `y_train` and `y_test`."""
     arrays = load_arrays(path, required=("x_train",), optional=("y_train", "x_test", "y_test"))
 
@@ -25,7 +25,8 @@ def read_npz(path: Path) -> Splits:
         x, y = f"x_{part}", f"y_{part}"
         return checked_split(arrays[x], arrays.get(y), f"{x} in {path}", y)
 
-    return (split("train"), split("test")) if "x_test" in arrays else split("train").hold_out()
+    train = split("train")
+    return (train, split("test")) if "x_test" in arrays else train.hold_out(test_images)
 
 
 @contextmanager
@@ -60,6 +61,11 @@ def load_arrays(
 
 def checked_pixels(array: np.ndarray, where: str) -> np.ndarray:
     """As uint8 with a channel axis. `where` names the array in an error."""
+    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3)):
+        raise InputError(
+            f"{where} has shape {array.shape}, like one image; expected (images, height, width), "
+            "with or without channels after that"
+        )
     images = array[..., None] if array.ndim == 3 else array
     if images.ndim != 4 or images.shape[3] not in (1, 3) or images.size == 0:
         is_first = images.ndim == 4 and images.shape[1] in (1, 3)

@@ -13,6 +13,8 @@ class Entry:
     """The folder that the publisher's archive makes, if it is then an ordinary image folder."""
     tfds_name: str | None = None
     tfds_inverted: bool = False
+    tfds_manual: bool = False
+    """TFDS can prepare it, but not fetch it."""
     crop: int | None = None
     """The side of the centre crop that comes before resizing."""
     test_images: int | None = None
@@ -61,7 +63,9 @@ CATALOGUE = {
         crop=300,
         test_images=1_000,
     ),
-    "imagenet": Entry("https://image-net.org/download.php", tfds_name="imagenet2012"),
+    "imagenet": Entry(
+        "https://image-net.org/download.php", tfds_name="imagenet2012", tfds_manual=True
+    ),
     "maps": Entry(_PIX2PIX_HOME, paired=True, target_on_left=True),
     "facades": Entry(_PIX2PIX_HOME, paired=True, target_on_left=True),
     "edges2shoes": Entry(_PIX2PIX_HOME, paired=True),

@@ -78,7 +78,7 @@ def _find(name: str, data_dir: Path, download: bool) -> Source | None:
     if _is_path(name):
         return _at_path(path)
     entry = CATALOGUE.get(name, Entry(home="", tfds_name=name))
-    if found := _in_data_dir(name, entry, data_dir):
+    if found := _in_data_dir(name, entry, data_dir, download):
         return found
     if name not in CATALOGUE and path.is_dir() and not tfds.prepared_versions(path):
         return _at_path(path)
@@ -97,10 +97,10 @@ def _at_path(path: Path) -> Source | None:
     return Source("npz", partial(read_npz, path)) if path.exists() else None
 
 
-def _in_data_dir(name: str, entry: Entry, data_dir: Path) -> Source | None:
+def _in_data_dir(name: str, entry: Entry, data_dir: Path, download: bool) -> Source | None:
     archive, folder = data_dir / f"{name}.npz", data_dir / name
     if archive.is_file():
-        return Source("npz", partial(read_npz, archive), entry.crop)
+        return Source("npz", partial(read_npz, archive, entry.test_images), entry.crop)
     if entry.marker:
         # An archive is as often unpacked straight into data_dir as into a folder of its own.
         places = (folder / entry.marker, data_dir / entry.marker)
@@ -115,9 +115,9 @@ def _in_data_dir(name: str, entry: Entry, data_dir: Path) -> Source | None:
         places = (folder / entry.unpacks_to, data_dir / entry.unpacks_to)
         folder = next((place for place in places if place.is_dir()), folder)
     # TFDS keeps its own files in a folder of the same name.
-    if folder.is_dir() and not tfds.prepared_versions(folder):
-        return Source("folder", partial(read_folder, folder), has_files=True)
-    return None
+    if not folder.is_dir() or tfds.prepared_versions(folder):
+        return None
+    return None if download and tfds.is_unfinished(folder) else _at_path(folder)
 
 
 def _through_tfds(entry: Entry, data_dir: Path, download: bool) -> Source | None:
@@ -125,7 +125,7 @@ def _through_tfds(entry: Entry, data_dir: Path, download: bool) -> Source | None
     if name is None:
         return None
     prepared = tfds.find_prepared(name, data_dir)
-    if prepared is None and not (download and tfds.can_download(name)):
+    if prepared is None and (entry.tfds_manual or not (download and tfds.can_download(name))):
         return None
 
     def read() -> Splits:
@@ -146,4 +146,5 @@ def advice(name: str, data_dir: Path) -> str:
     entry = CATALOGUE[name]
     layout = folder / entry.marker if entry.marker else f"images in {folder / 'train'}{os.sep}"
     where = f"{name}: get it from {entry.home} and provide {layout} or {archive}"
-    return where + (", or pass --download (needs TensorFlow)" if entry.tfds_name else "")
+    fetchable = entry.tfds_name and not entry.tfds_manual
+    return where + (", or pass --download (needs TensorFlow)" if fetchable else "")

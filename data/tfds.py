@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from data.errors import InputError
 from data.split import Split, Splits
@@ -36,14 +37,21 @@ def is_prepared(folder: Path) -> bool:
     return (folder / "dataset_info.json").is_file() and (folder / "features.json").is_file()
 
 
+def is_unfinished(root: Path) -> bool:
+    """A download that failed, or is under way, leaves a data set's folder like this."""
+    files = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
+    return all("incomplete." in str(file) for file in files)
+
+
 def can_download(name: str) -> bool:
     return _installed() and name in _library().list_builders(with_community_datasets=False)
 
 
 def download(name: str, data_dir: Path) -> Path:
     try:
-        builder = _library().builder(name, data_dir=data_dir)
-        builder.download_and_prepare()
+        with FileLock(data_dir / f".{name}.lock"):  # Runs side by side would each fetch it.
+            builder = _library().builder(name, data_dir=data_dir)
+            builder.download_and_prepare()
     except Exception as error:  # Each data set's own code runs here, and raises what it likes.
         raise InputError(f"TensorFlow Datasets could not download {name}: {error}") from error
     return Path(builder.data_dir)
@@ -56,10 +64,12 @@ def read_prepared(folder: Path, test_images: int | None = None) -> Splits:
     names = set(builder.info.splits)
     if "image" not in builder.info.features or "train" not in names:
         raise InputError(f"the TFDS data set in {folder} has no `image` feature or no train split")
-    test = next((name for name in ("test", "validation") if name in names), None)
-    if test_images or test is None:
-        return _split(builder, "all").hold_out(test_images)
-    return _split(builder, "train"), _split(builder, test)
+    held = (_split(builder, name) for name in ("test", "validation") if name in names)
+    # Where a test split's labels are secret, as ImageNet's are, they are all -1.
+    scored = (split for split in held if split.labels is None or split.labels.max() >= 0)
+    if test_images or (test := next(scored, None)) is None:
+        return _split(builder, "all" if test_images else "train").hold_out(test_images)
+    return _split(builder, "train"), test
 
 
 def _check_class(folder: Path, feature: dict[str, Any]) -> None:

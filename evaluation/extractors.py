@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from filelock import FileLock
 
 from data.errors import InputError
 from models.networks import Block
@@ -67,9 +68,12 @@ def _inception(data_dir: Path, download: bool) -> Path:
         return folder
     if not download:
         raise InputError(f"pass --download, or unpack {INCEPTION_URL} into {folder}")
-    data_dir.mkdir(parents=True, exist_ok=True)
     options = {"extract": True, "cache_dir": str(data_dir), "cache_subdir": ""}
-    return Path(keras.utils.get_file(folder.name, INCEPTION_URL, **options))
+    with FileLock(data_dir / ".inception.lock"):
+        if not (folder / "saved_model.pb").exists():
+            # Keras would trust an archive that an interrupted download has left.
+            keras.utils.get_file(folder.name, INCEPTION_URL, force_download=True, **options)
+    return folder
 
 
 def _saved_model(folder: Path) -> Forward:

@@ -6,6 +6,7 @@ from data.tasks import Selection, load_tasks
 from tests.toys import flat_pixels, levels
 
 tfds = pytest.importorskip("tensorflow_datasets")
+SECRET = 99
 
 
 class ToyGreys(tfds.core.GeneratorBasedBuilder):
@@ -17,17 +18,24 @@ class ToyGreys(tfds.core.GeneratorBasedBuilder):
         return tfds.core.DatasetInfo(builder=self, features=features)
 
     def _split_generators(self, manager):
-        return {"train": self._generate_examples(range(9)), "test": self._generate_examples([50])}
+        splits = {"train": range(9), "validation": [50], "test": [SECRET]}
+        return {name: self._generate_examples(greys) for name, greys in splits.items()}
 
     def _generate_examples(self, greys):
         for grey in greys:
-            yield grey, {"image": np.array(flat_pixels([grey])[0]), "label": grey % 3}
+            label = -1 if grey == SECRET else grey % 3
+            yield grey, {"image": np.array(flat_pixels([grey])[0]), "label": label}
 
 
 def test_a_data_set_is_prepared_only_under_download_and_then_found(tmp_path, monkeypatch):
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     with pytest.raises(InputError, match="missing data"):
         load_tasks(["toy_greys"], Selection(4), tmp_path)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(ToyGreys, "_split_generators", lambda *_: 1 / 0)
+        with pytest.raises(InputError, match="could not download"):
+            load_tasks(["toy_greys"], Selection(4), tmp_path, download=True)
 
     (downloaded,) = load_tasks(["toy_greys"], Selection(4), tmp_path, download=True)
     assert sorted(levels(downloaded.train.pixels)) == list(range(9))
