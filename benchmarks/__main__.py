@@ -65,8 +65,7 @@ def race(workload: str, names: list[str], peers: str, rounds: int) -> None:
 def _worker(contender: Contender, workload: str, peers: str) -> Iterator[Iterator[float]]:
     python = sys.executable if contender.backend == "tensorflow" else peers
     command = [python, "-m", "benchmarks.worker", contender.module, workload]
-    # They share one GPU, which JAX would otherwise reserve.
-    environment = {"KERAS_BACKEND": contender.backend, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    environment = {"KERAS_BACKEND": contender.backend}
     with subprocess.Popen(
         [*command, *contender.options],
         stdin=subprocess.PIPE,

@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from submitit.slurm.slurm import _make_sbatch_string
 
 from evaluation.published import TITLES, Cell, cells
 from experiments.reproduction import results
+from experiments.reproduction.dispatch import slurm_parameters
 from experiments.reproduction.evidence import Shelf
 from experiments.reproduction.experiment import Run, runs_in
 from experiments.reproduction.figure_targets import FIGURES
@@ -132,7 +134,10 @@ def test_seeds_are_averaged_and_a_smaller_run_does_not_join_them(tmp_path):
         ({"draws": 1}, "run with --draws=1"),
         ({"train_images": 500}, "run with --train_images=500"),
         ({"validation": True}, "run with --validation"),
-        ({"held": 10_000}, "mnist had 20,000 images, and the whole set has 70,000"),
+        (
+            {"held": 10_000},
+            "mnist had 10,000 + 10,000 images, and the whole set has 60,000 + 10,000",
+        ),
     ],
 )
 def test_a_run_that_departs_from_the_recipe_never_matches(departure, reason, tmp_path):
@@ -179,6 +184,27 @@ def test_a_run_that_many_cells_need_is_planned_once_and_found_under_any_name(tmp
     plain = [run for run in planned if replace(run.settings, seed=0) == OCM.settings("paper", 0)]
     found = [(run.run_dir, run.finished) for run in plain]
     assert found == [(tmp_path / "mine", True), (unfinished.path, False)]
+
+
+def test_an_unfinished_run_that_names_its_own_extractor_is_not_resumed(tmp_path):
+    theirs = stored(tmp_path, stream("split_cifar10", "generation"), extractor="theirs")
+    theirs.metrics.unlink()
+    planner = Planner("paper", Places(data_dir=tmp_path), tmp_path)
+    planned = planner.plan(["ocm-main-2"], 1, runs_in(tmp_path))
+    assert {run.settings.extractor for run in planned} == {"inception"}
+
+
+def test_a_run_without_a_student_answers_no_cell_of_the_student_s(tmp_path):
+    stored(tmp_path, unsupervised("cccos"), student=False)
+    assert judged(tmp_path, "limix-1", "Student", "Omniglot", "ssim").verdict == "not run"
+
+
+def test_slurm_s_parameters_reach_its_script(tmp_path):
+    options = "setup='module load cuda' srun_args=--cpu-bind=none exclusive=true mem=none time=5"
+    script = _make_sbatch_string("job", tmp_path, **slurm_parameters(options))
+    assert {"module load cuda", "#SBATCH --exclusive", "#SBATCH --time=5"} <= {*script.split("\n")}
+    assert " --cpu-bind=none job" in script
+    assert "--mem" not in script
 
 
 def test_every_figure_has_runs_that_resolve():

@@ -23,7 +23,7 @@ Outcomes = Iterator[tuple[Planned, str | None]]
 
 _SLURM = {"time": 1440, "gpus_per_node": 1, "cpus_per_task": 4, "mem": "32G"}
 _YEAR_IN_MINUTES = 525_600
-_SECONDS_TO_BE_REQUEUED = 120
+_SECONDS_TO_BE_REQUEUED = 3600
 
 
 class Training(submitit.helpers.Checkpointable):
@@ -38,8 +38,9 @@ class Training(submitit.helpers.Checkpointable):
         except commands.FAILURES as error:
             return commands.explained(error)
         except KeyboardInterrupt:
-            # A pre-emption's SIGTERM comes before the signal on which submitit requeues.
-            time.sleep(_SECONDS_TO_BE_REQUEUED)
+            if os.environ.get("SUBMITIT_EXECUTOR") == "slurm":
+                # A pre-emption's SIGTERM comes before the signal on which submitit requeues.
+                time.sleep(_SECONDS_TO_BE_REQUEUED)
             return "it was interrupted"
         return None
 
@@ -72,9 +73,9 @@ def on_slurm(runs: Sequence[Planned], places: Places, logs: Path, options: str) 
     try:
         executor = submitit.SlurmExecutor(logs, max_num_timeout=100)
         executor.update_parameters(job_name="lifelong-vae", stderr_to_stdout=True)
-        executor.update_parameters(**_slurm_parameters(options))
+        executor.update_parameters(**slurm_parameters(options))
         jobs = executor.map_array(Training(), runs, [places] * len(runs))
-    except (RuntimeError, ValueError, FailedJobError, FailedSubmissionError) as error:
+    except (RuntimeError, TypeError, ValueError, FailedJobError, FailedSubmissionError) as error:
         raise InputError(f"cannot submit to Slurm: {error}") from error
     array = jobs[0].job_id.partition("_")[0]
     print(f"Slurm job {array} goes on if this command is stopped; scancel {array} ends it")
@@ -83,12 +84,21 @@ def on_slurm(runs: Sequence[Planned], places: Places, logs: Path, options: str) 
         yield submitted[job.job_id], _failure(job)
 
 
-def _slurm_parameters(options: str) -> dict[str, Any]:
+def slurm_parameters(options: str) -> dict[str, Any]:
     given = dict(word.partition("=")[::2] for word in shlex.split(options))
-    typed = {k: int(v) if v.isdecimal() else None if v == "none" else v for k, v in given.items()}
+    typed = {name: _slurm_value(name, text) for name, text in given.items()}
     if not isinstance(typed.get("time", 0), int):
         raise InputError(f"--slurm takes its time in minutes, not '{given['time']}'")
     return _SLURM | typed
+
+
+def _slurm_value(name: str, text: str) -> Any:
+    if name in ("setup", "teardown"):
+        return [text]
+    if name == "srun_args":
+        return shlex.split(text)
+    words = {"none": None, "true": True, "false": False}
+    return int(text) if text.isdecimal() else words.get(text.lower(), text)
 
 
 def _failure(job: submitit.Job[str | None]) -> str | None:

@@ -69,10 +69,11 @@ class Run:
         if settings.scale != "paper":
             found.append(f"run at the {settings.scale} scale")
         for name, source in self.config.get("sources", {}).items():
-            held = source["train"]["available"] + source["test"]["available"]
-            whole = sum(settings.subsets.get(name) or FULL_SIZES[name])
+            held = source["train"]["available"], source["test"]["available"]
+            whole = settings.subsets.get(name) or FULL_SIZES[name]
             if held != whole and not settings.validation:
-                found.append(f"{name} had {held:,} images, and the whole set has {whole:,}")
+                sizes = "{:,} + {:,} images, and the whole set has {:,} + {:,}"
+                found.append(f"{name} had {sizes.format(*held, *whole)}")
         extractor = self.metrics.get("extractor", {})
         if settings.job == "stream generation" and not extractor.get("is_inception"):
             found.append(f"the extractor was {extractor.get('name', 'missing')}, not Inception")

@@ -11,7 +11,7 @@ from experiments.reproduction.experiment import Experiment, Run
 from experiments.reproduction.figure_targets import FIGURES
 from experiments.reproduction.targets import target
 from experiments.settings import Places, Settings, unknown
-from experiments.stored_settings import folder_name
+from experiments.stored_settings import folder_name, with_trusted_extractor
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,8 @@ class Planner:
         settings = experiment.settings(self.scale, seed)
         command, missing = experiment.command(self.scale, seed), self.missing(experiment)
         begun = [run for run in on_disk if self._is(run.settings, experiment, seed)]
+        # Resuming would load the extractor that the folder names.
+        begun = [r for r in begun if r.metrics or with_trusted_extractor(r.settings) == r.settings]
         run = max(begun, key=lambda run: bool(run.metrics), default=None)
         if run and run.folder:
             return Planned(run.settings, command, run.folder.path, bool(run.metrics), missing)

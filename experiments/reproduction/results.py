@@ -48,6 +48,8 @@ def _judged(cell: Cell, experiments: Sequence[Experiment], evidence: Evidence) -
     if cell.metric in ("fid", "inception_score") and not extracted:
         note = "the run had no extractor; evaluate.py --extractor=… adds this score"
         return Result(cell, "not run", (note,))
+    if cell.row == "Student" and not getattr(first.settings, "student", True):
+        return Result(cell, "not run", ("the run had no student",))
 
     values = [statistics.fmean(_score(cell, aim, run) for run in runs) for runs in evidence.seeds]
     ours, departures = statistics.fmean(values), evidence.departures
@@ -83,5 +85,5 @@ def _score(cell: Cell, aim: Target, run: Run) -> Any:
     if cell.row == "Student":
         return built_parameters(run.settings, 1)["student"]
     # Under any other method, and before a run, the mixture grows or not with every task.
-    tasks = run.metrics.get("components") if cell.row == "LIMix" else None
-    return built_parameters(run.settings, tasks or len(run.settings.sources))["whole"]
+    grown = run.metrics.get("components") if cell.row == "LIMix" else None
+    return built_parameters(run.settings, grown or len(run.settings.sources))["whole"]

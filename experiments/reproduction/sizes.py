@@ -98,8 +98,9 @@ def _blank_task(name: str, settings: Settings) -> Task:
 
 
 @cache
-def _peak_rate(side: int = 2048) -> float:
+def _peak_rate() -> float:
     """This device's operations a second, in a large matrix product."""
+    side = 2048
     matrix, seconds = ops.ones((side, side)), []
     for _ in range(5):
         started = time.perf_counter()

@@ -27,6 +27,8 @@ def start(deterministic: bool) -> str | None:
     if deterministic:
         flags.append("--xla_gpu_deterministic_ops=true")
     os.environ["XLA_FLAGS"] = " ".join(flags)
+    # JAX would reserve three quarters of the GPU, and leave no room for a second run.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     device = jax.devices()[0]
     return None if device.platform == "cpu" else device.device_kind
 
