@@ -36,12 +36,12 @@ def train(usage: str, settings_type: type[Settings]) -> None:
     with _one_message():
         (chosen, places, given), words = flags.parse(usage, settings_type, Places, _Training)
         _refuse(words)
+        options = _Training(**given)
         if chosen.get("continue_from"):
-            settings = continued(settings_type, **chosen)
+            settings = continued(settings_type, options.run_dir, **chosen)
         else:
             implied = settings_type.implied(chosen, Places(**places))
             settings = settings_type.resolve(**chosen, **implied)
-        options = _Training(**given)
         if not options.dry_run:
             start_training(settings, Places(**places), options.run_dir)
             return

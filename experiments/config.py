@@ -27,7 +27,7 @@ JOBS: dict[str, type[Job]] = {
     "stream generation": GenerationJob,
     "stream classification": StreamClassificationJob,
 }
-_HASHED = {"sha256": "images", "labels_sha256": "labels"}
+_COMPARED = {"sha256": "images", "labels_sha256": "labels", "classes": "class names"}
 
 
 def configuration(job: Job, device: Device) -> dict[str, Any]:
@@ -59,10 +59,10 @@ def check_settings(folder: RunFolder, settings: Settings) -> None:
 def check_sources(folder: RunFolder, job: Job) -> None:
     stored = folder.read_config()["sources"]
     for name, source in _sources(job).items():
-        for part, (key, what) in product(("train", "test"), _HASHED.items()):
+        for part, (key, what) in product(("train", "test"), _COMPARED.items()):
             with reading(folder.config):
-                recorded = stored[name][part][key]
-            if source[part][key] != recorded:
+                recorded = stored[name][part].get(key)
+            if source[part].get(key) != recorded:
                 raise InputError(
                     f"the {part} {what} of {name} are not those that {folder.path} used"
                 )
@@ -75,7 +75,7 @@ def _sources(job: Job) -> dict[str, Any]:
             "available": images.available,
             "sha256": images.sha256,
             "labels_sha256": images.labels_sha256,
-            **({"classes": images.class_names} if images.class_names else {}),
+            **({"classes": list(images.class_names)} if images.class_names else {}),
         }
 
     return {

@@ -20,9 +20,18 @@ _OF_THE_OLD_DATA = {
 }
 
 
-def continued(settings_type: type[Settings], /, **chosen: Any) -> Settings:
-    """Those of the run in `continue_from`, with what was chosen over them."""
-    folder = finished_folder(chosen["continue_from"])
+def continued(
+    settings_type: type[Settings], run_dir: Path | None = None, /, **chosen: Any
+) -> Settings:
+    """Those of the run in `continue_from`, with what was chosen over them.
+
+    Once `run_dir` has a checkpoint, it can resume although that run has gone.
+    """
+    gone = not Path(chosen["continue_from"]).expanduser().exists()
+    if gone and run_dir and RunFolder(run_dir).checkpoint.exists():
+        folder = RunFolder(run_dir)
+    else:
+        folder = finished_folder(chosen["continue_from"])
     earlier = stored_settings(folder)
     if not isinstance(earlier, settings_type):
         raise InputError(f"{folder.path} holds a run of {earlier.script}; continue it with that")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from data.errors import InputError
+from data.labels import ARRAYS
 from data.sources import Source
 from evaluation import figures, report, tables
 from experiments import checkpoint, config
@@ -66,6 +67,8 @@ def evaluate(
     all_settings = [stored_settings(folder) for folder in folders]
     sections = []
     for folder, settings in zip(folders, all_settings, strict=True):
+        if settings.continue_from and settings.experiment == ARRAYS:
+            raise InputError(f"{folder.path} kept no copy of its arrays; score it from Python")
         if extractor and isinstance(settings, StreamSettings):
             settings = replace(settings, extractor=extractor)
         else:
@@ -99,7 +102,7 @@ def _learn(job: Job, folder: RunFolder, device: Device) -> tuple[Method, Progres
         raise InputError(f"{folder.path} began on {backend}; resume with KERAS_BACKEND={backend}")
     if progress.updates:
         print(f"Resuming after {progress.updates:,} updates", flush=True)
-    slow = job.settings.scale == "paper" and not device.is_gpu
+    slow = job.settings.needs_gpu and not device.is_gpu
     if slow:
         print("The paper's scale is meant for a GPU; try --scale=small.", flush=True)
 

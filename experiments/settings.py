@@ -97,6 +97,10 @@ class Settings(Recipe):
     def title(self) -> str:
         return f"{self.method} on {self.experiment} ({self.scale} scale, seed {self.seed})"
 
+    @property
+    def needs_gpu(self) -> bool:
+        return self.scale == "paper"
+
     def warnings(self) -> list[str]:
         return []
 

@@ -45,7 +45,9 @@ def with_trusted_extractor(settings: Settings) -> Settings:
 
 
 def folder_name(settings: Settings) -> str:
-    """The same command finds the same folder, and any other setting gets its own."""
-    digest = hashlib.sha256(json.dumps(as_json(settings)).encode()).hexdigest()[:6]
+    """The same command finds the same folder, even after a release that adds a setting."""
+    defaults = as_json(type(settings)())
+    changed = {name: value for name, value in as_json(settings).items() if value != defaults[name]}
+    digest = hashlib.sha256(json.dumps([settings.kind, changed]).encode()).hexdigest()[:6]
     name = re.sub(r"\W+", "-", settings.experiment)[-40:].strip("-")
     return f"{name}-{settings.method}-{settings.scale}-seed{settings.seed}-{digest}"

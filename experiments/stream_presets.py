@@ -66,7 +66,7 @@ DENSITY = Objective(
     },
     small={"learning_rate": 3e-4, "epochs": 2.0, "test_images": 1000, "test_draws": 200},
     tiny=_TINY_MEMORIES,
-    shift={"epochs": 4.0, "memory_budget": 1700, "short_term_size": 832},
+    shift={"epochs": 4.0, "memory_budget": 1700, "short_term_size": 831},
     cases={
         ("dynamic_ocm",): {"long_term_size": 2560},
         ("random",): {"long_term_size": 3000},

@@ -140,6 +140,10 @@ class StreamSettings(StreamRecipe, Settings):
     def title(self) -> str:
         return super().title + (": our method, not the papers'" if self.method == "shift" else "")
 
+    @property
+    def needs_gpu(self) -> bool:
+        return super().needs_gpu and self.method != "shift"
+
     def presets(self) -> list[Values]:
         return OBJECTIVES[self.objective].presets(self.stream, self.method, self.scale)
 

@@ -66,10 +66,11 @@ class TaskSettings(Settings, TaskRecipe):
         return super().changed(**chosen)._with_one_threshold(chosen)
 
     def _with_one_threshold(self, chosen: Values) -> Self:
-        if (unused := "threshold" if self.gate == "ratio" else "max_ratio") in chosen:
+        others = {"threshold", "concentration"} if self.gate == "ratio" else {"max_ratio"}
+        if unused := others & chosen.keys():
             raise InputError(
-                f"--gate={self.gate} has no use for --{unused}: --max_ratio is for "
-                "--gate=ratio, and --threshold for the other two"
+                f"--gate={self.gate} has no use for --{min(unused)}: --max_ratio is for "
+                "--gate=ratio, --threshold for the other two, and --concentration for dirichlet"
             )
         return self
 

@@ -86,7 +86,8 @@ class Model:
             outputs = stream_predictions(method, evaluator, settings.test_draws)
         else:
             outputs = evaluator.routed_predictions()
-        return np.array(self.classes)[outputs]
+        mixed = len({isinstance(each, str) for each in self.classes}) > 1
+        return np.array(self.classes, object if mixed else None)[outputs]
 
     def sample(self, count: int, component: int | None = None, seed: int = 0) -> np.ndarray:
         """From that component, or else from the whole mixture."""
@@ -130,7 +131,9 @@ class Model:
         given = None if labels is None else np.asarray(labels)
         splits = checked_split(np.asarray(images), given, "images", "labels").hold_out()
         new = {"continue_from": str(self._folder.path), self._settings.sources_flag: ARRAYS}
-        chosen = continued(type(self._settings), **settings | new)
+        plain = {name: np.asarray(value).tolist() for name, value in settings.items()}
+        plain = {name: tuple(v) if isinstance(v, list) else v for name, v in plain.items()}
+        chosen = continued(type(self._settings), **plain | new)
         at_hand = {ARRAYS: Source(ARRAYS, lambda: splits)}
         run.train(chosen, Places(), Path(run_dir).expanduser(), self._device, at_hand)
         return Model(run_dir)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from threading import current_thread, main_thread
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,9 @@ def _deferred_signals() -> Iterator[list[int]]:
         received.append(number)
         os.write(2, b"\nStopping at the next step; Ctrl-C twice stops without saving.\n")
 
-    usual = {number: signal.signal(number, defer) for number in (signal.SIGINT, signal.SIGTERM)}
+    # Python lets no other thread handle a signal.
+    handled = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
+    usual = {number: signal.signal(number, defer) for number in handled}
     try:
         yield received
     finally:

@@ -1,6 +1,7 @@
 """`--continue_from`, and the Python API."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -11,19 +12,21 @@ from data.errors import InputError
 from experiments import run
 from experiments.continuation import continued
 from experiments.settings import Places
+from experiments.stream_settings import StreamSettings
+from methods.streams.ocm import Ocm
 from models.inference import Inference, draw_noise
 from models.mixture import Mixture
 from models.networks import TRUNKS
 from models.widening import with_classes
 from tests import toy_runs
 from tests.toy_runs import CLASSIFY, FINETUNE, LIMIX, SHIFT, STREAM, TRANSLATE
-from tests.toys import classifying_network, outcome, random_pixels, train
+from tests.toys import classifying_network, outcome, random_pixels, save_image, train
 
 toy_world = pytest.fixture(autouse=True)(toy_runs.toy_world)
 
 
 def carry_on(settings, earlier, folder, **chosen):
-    return train(continued(type(settings), continue_from=str(earlier), **chosen), folder)
+    return train(continued(type(settings), folder, continue_from=str(earlier), **chosen), folder)
 
 
 @pytest.mark.parametrize(
@@ -84,13 +87,14 @@ def test_the_api_takes_any_ordinary_array(tmp_path):
     for twin in (pixels[..., 0] / 255, pixels.repeat(2, 1).repeat(2, 2).repeat(3, 3)):
         assert (model.reconstruct(twin) == copies).all()
         assert model.score(twin)["mse"].tolist() == scores["mse"].tolist()
-    assert set(model.route(pixels)) <= {0, 1}
     assert (model.sample(3) == model.sample(3)).all()
     assert (model.sample(3, component=0) != model.sample(3, component=1)).any()
     with pytest.raises(InputError, match="cannot predict"):
         model.predict(pixels)
     with pytest.raises(InputError, match="channels first"):
         model.route(pixels.transpose(0, 3, 1, 2))
+    with pytest.raises(InputError, match="like one image"):
+        model.route(pixels[0])
 
 
 @pytest.mark.parametrize(
@@ -103,10 +107,15 @@ def test_the_api_takes_any_ordinary_array(tmp_path):
 def test_the_api_learns_a_new_class_from_arrays(settings, tmp_path):
     train(settings, tmp_path / "first")
     model, dark = lifelong_vae.load(tmp_path / "first"), random_pixels(40, 12) // 16
-    later = model.learn(dark, [7] * 40, run_dir=tmp_path / "second", learning_rate=0.03)
-    assert (model.classes, later.classes, later.components) == ([0, 1, 2], [0, 1, 2, 7], 2)
-    assert np.mean(later.predict(dark) == 7) > 0.8
-    assert np.mean(later.predict(random_pixels(32, 12)) == 7) < 0.2
+    options = {"run_dir": tmp_path / "second", "learning_rate": 0.03, "seed": np.int64(0)}
+    with ThreadPoolExecutor() as pool:
+        later = pool.submit(model.learn, dark, ["night"] * 40, **options).result()
+    assert (model.classes, later.classes, later.components) == ([0, 1, 2], [0, 1, 2, "night"], 2)
+    assert np.mean(later.route(dark) == 1) > 0.8
+    assert np.mean(later.predict(dark) == "night") > 0.8
+    assert np.mean([each in (0, 1, 2) for each in later.predict(random_pixels(32, 12))]) > 0.8
+    with pytest.raises(InputError, match="no copy of its arrays"):
+        run.evaluate([tmp_path / "second"], Places(), None)
 
 
 def test_the_api_scores_a_density_and_translates(tmp_path):
@@ -116,9 +125,36 @@ def test_the_api_scores_a_density_and_translates(tmp_path):
         metrics["overall"]["log_likelihood"], 0.05
     )
     train(replace(TRANSLATE, tasks="pairs"), tmp_path / "translation")
-    assert lifelong_vae.load(tmp_path / "translation").translate(random_pixels(2)).shape == (
-        2,
-        12,
-        12,
-        3,
-    )
+    outputs = lifelong_vae.load(tmp_path / "translation").translate(random_pixels(2)[[0, 1, 0]])
+    assert outputs.shape == (3, 12, 12, 3)
+    assert [np.array_equal(outputs[0], each) for each in outputs] == [True, False, True]
+
+
+def test_a_continued_run_resumes_after_its_parent_has_gone(tmp_path, monkeypatch):
+    train(STREAM, first := tmp_path / "first")
+    whole = carry_on(STREAM, first, tmp_path / "whole", stream="toy+mirror")
+    with monkeypatch.context() as patch:
+        patch.setattr(Ocm, "end", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            carry_on(STREAM, first, tmp_path / "second", stream="toy+mirror")
+    shutil.rmtree(first)
+    assert carry_on(STREAM, first, tmp_path / "second", stream="toy+mirror") == whole
+
+
+def test_more_stream_keeps_the_memory_s_budget(tmp_path):
+    chosen = {"scale": "tiny", "image_size": 12, "batch_size": 8, "memory_budget": 24}
+    settings = StreamSettings.resolve(**chosen, stream="toy", train_images=27, short_term_size=15)
+    train(settings, tmp_path / "first")
+    second = carry_on(settings, tmp_path / "first", tmp_path / "second", stream="toy")
+    assert second["metrics"]["memory"]["peak"] == 24
+
+
+def test_a_renamed_class_is_refused(tmp_path):
+    for number, pixels in enumerate(random_pixels(10, 12)):
+        save_image(
+            tmp_path / "pets" / ("cats", "dog")[number % 2] / f"{number}.png", pixels[..., 0]
+        )
+    train(replace(CLASSIFY, tasks="pets"), tmp_path / "run")
+    (tmp_path / "pets" / "cats").rename(tmp_path / "pets" / "cat")
+    with pytest.raises(InputError, match="class names of pets"):
+        run.evaluate([tmp_path / "run"], Places(data_dir=tmp_path), None)

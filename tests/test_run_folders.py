@@ -14,6 +14,7 @@ import lifelong_vae
 from data.errors import InputError
 from evaluation import figures
 from experiments import run
+from experiments.checkpoint import load
 from experiments.continuation import continued
 from experiments.run_folder import RunFolder
 from experiments.settings import Places
@@ -56,7 +57,11 @@ def test_a_format_1_run_gives_its_scores_and_learns_on(kind, kept):
 
     settings = stored_settings(RunFolder(kept / kind))
     new = {"continue_from": str(kept / kind), settings.sources_flag: settings.sources[0]}
-    assert train(continued(type(settings), **new), kept / "next")["metrics"]["updates"] > 0
+    train(continued(type(settings), **new, learning_rate=1e-12), kept / "next")
+    # At that rate, weights stay as they were inherited.
+    old, later = (load(RunFolder(kept / name).checkpoint)[0] for name in (kind, "next"))
+    pairs = zip(*(each.components[0].trainable_weights for each in (old, later)), strict=True)
+    assert all(np.allclose(before.numpy(), after.numpy(), atol=1e-7) for before, after in pairs)
 
 
 class Program:

@@ -106,6 +106,13 @@ def test_a_batch_that_straddles_a_return_leaves_no_component():
     assert (len(method.mixture.components), method.counts) == (2, [6 * BATCH, 3 * BATCH])
 
 
+def test_a_few_images_left_at_the_end_add_no_component():
+    method = shift()
+    feed(method, "000")
+    learn(method, of_kind(1, 90, 7), train=False)
+    assert method.counts == [3 * BATCH + 7]
+
+
 def test_the_memory_keeps_its_budget_and_each_component_learns_its_own_images():
     method = shift()
     feed(method, "0000111122220000" * 3)

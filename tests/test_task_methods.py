@@ -49,7 +49,8 @@ def test_limix_leaves_trunks_and_other_components_bit_equal(gate):
 
     before = [parts_of(component) for component in limix.mixture.components]
     (record,) = learn(limix, flat_pixels([30] * 32))
-    reused = int(np.argmin(record["distances"])) if gate == "threshold" else limix.assignments[2]
+    appeal = record.get("probabilities", np.negative(record["distances"]))
+    reused = int(np.argmax(appeal[:2]))
     assert limix.assignments == [0, 1, reused]
     changes = list(map(changed, before, limix.mixture.components))
     assert (changes[reused], changes[1 - reused]) == (["encoder_head", "decoder_head"], [])

@@ -19,6 +19,11 @@ class Ocm(StreamMethod):
             self.long_term = batch[: self.recipe.long_term_size]
         super().begin(batch)
 
+    def carry_on(self) -> None:
+        super().carry_on()
+        # Part of a batch, left from the last stream, would take a flush past the memory's budget.
+        self.short_term = self.short_term[len(self.short_term) % self.recipe.batch_size :]
+
     def end(self, batch: Examples) -> Record | None:
         if len(self.short_term) <= self.recipe.short_term_size:
             return None

@@ -15,6 +15,9 @@ from models.loop import Lesson
 from models.mixture import Mixture
 from models.networks import CLASSIFIER, PARTS, VAE
 
+_FEWEST_TO_TEST = 8
+"""One odd image can fail the test, and at the end of a stream no trial would undo that."""
+
 
 class Shift(StreamMethod):
     """One companion, the trainee, takes every step. The active component is its running mean.
@@ -59,7 +62,8 @@ class Shift(StreamMethod):
     def follow(self, pixels: np.ndarray) -> None:
         """Makes active the component that will learn those images."""
         summary, own = summarise(pixels), self.summaries[self.active]
-        suits = surprise(own, summary) <= self.recipe.change_threshold
+        left_over = len(pixels) < min(_FEWEST_TO_TEST, self.recipe.batch_size)
+        suits = left_over or surprise(own, summary) <= self.recipe.change_threshold
         older = None
         if self.on_trial or not suits:
             older = self.recognise(own + summary if suits else summary)
