@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 from data.errors import InputError, warn
@@ -46,8 +46,8 @@ def with_trusted_extractor(settings: Settings) -> Settings:
 
 def folder_name(settings: Settings) -> str:
     """The same command finds the same folder, even after a release that adds a setting."""
-    defaults = as_json(type(settings)())
-    changed = {name: value for name, value in as_json(settings).items() if value != defaults[name]}
+    usual = {each.name: each.default for each in fields(settings)}
+    changed = sorted((name, v) for name, v in vars(settings).items() if v != usual[name])
     digest = hashlib.sha256(json.dumps([settings.kind, changed]).encode()).hexdigest()[:6]
     name = re.sub(r"\W+", "-", settings.experiment)[-40:].strip("-")
     return f"{name}-{settings.method}-{settings.scale}-seed{settings.seed}-{digest}"
