@@ -121,13 +121,7 @@ GENERATION = Objective(
         "extractor": "hf://timm/resnet18.a1_in1k",
     },
     tiny={**_TINY_MEMORIES, "width": 1 / 64, "extractor": "random"},
-    shift={
-        "network": "shallow",
-        "kl_weight": 0.01,
-        "learning_rate": 5e-4,
-        "epochs": 1.0,
-        "memory_budget": 1000,
-    },
+    shift={"network": "shallow", "kl_weight": 0.01, "epochs": 1.0, "memory_budget": 1000},
     cases={
         ("random",): {"long_term_size": 1000},
         ("limix",): {"short_term_size": 1000},
