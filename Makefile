@@ -29,6 +29,7 @@ demo: install
 results: install
 	$(RUN) reproduce.py --report_only --runs_dir=results --data_dir=$(DATA_DIR)
 	mv results/results.md docs/results.md
+	$(RUN) -m results.headline
 
 # JAX's TensorFlow Probability cannot share an environment with TensorFlow's.
 $(VENV)-bench/installed: requirements-jax.txt
