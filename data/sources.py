@@ -25,6 +25,8 @@ class Source:
     """Stored as dark ink on white, where the papers have bright ink on black."""
     has_files: bool = False
     """One for each image, so that `read` takes `skip_unreadable`."""
+    path: Path | None = None
+    """Its `.npz` file or plain folder, either of which may hold pairs."""
 
 
 def find_sources(
@@ -51,13 +53,8 @@ def is_paired(name: str, data_dir: Path) -> bool:
 
 
 def _place(name: str, data_dir: Path) -> Path | None:
-    """The source's `.npz` file or plain folder."""
-    places = [Path(os.path.expanduser(name))]
-    if not _is_path(name):
-        here = [] if name in CATALOGUE else places
-        places = [data_dir / f"{name}.npz", data_dir / name, *here]
-    plain = (p for p in places if p.exists() and not tfds.is_prepared(p))
-    return next((p for p in plain if not tfds.prepared_versions(p)), None)
+    source = _find(name, data_dir, download=False)
+    return source.path if source else None
 
 
 def _find_pairs(name: str, data_dir: Path) -> Source | None:
@@ -93,14 +90,16 @@ def _at_path(path: Path) -> Source | None:
     if tfds.is_prepared(path):
         return Source("tfds", partial(tfds.read_prepared, path))
     if path.is_dir():
-        return Source("folder", partial(read_folder, path), has_files=True)
-    return Source("npz", partial(read_npz, path)) if path.exists() else None
+        return Source("folder", partial(read_folder, path), has_files=True, path=path)
+    return Source("npz", partial(read_npz, path), path=path) if path.exists() else None
 
 
 def _in_data_dir(name: str, entry: Entry, data_dir: Path, download: bool) -> Source | None:
     archive, folder = data_dir / f"{name}.npz", data_dir / name
     if archive.is_file():
-        return Source("npz", partial(read_npz, archive, entry.test_images), entry.crop)
+        return Source(
+            "npz", partial(read_npz, archive, entry.test_images), entry.crop, path=archive
+        )
     if entry.marker:
         # An archive is as often unpacked straight into data_dir as into a folder of its own.
         places = (folder / entry.marker, data_dir / entry.marker)

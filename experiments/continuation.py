@@ -9,16 +9,6 @@ from experiments.run_folder import RunFolder
 from experiments.settings import Settings
 from experiments.stored_settings import stored_settings, with_trusted_extractor
 
-_OF_THE_MODEL = {
-    *("method", "objective", "scale", "precision", "image_size", "grey", "network", "width"),
-    *("batch_norm", "kl_weight", "share_trunks", "student", "classifier", "classifier_layers"),
-    *("classifier_width", "batch_size", "short_term_size", "long_term_size", "memory_budget"),
-}
-_OF_THE_OLD_DATA = {
-    *("class_order", "passes", "fade", "task_images", "large_task", "large_task_images"),
-    *("from_disk", "extracted_sources", "analysis", "transfer"),
-}
-
 
 def continued(
     settings_type: type[Settings], run_dir: Path | None = None, /, **chosen: Any
@@ -39,15 +29,18 @@ def continued(
         raise InputError(f"--continue_from needs --{earlier.sources_flag}, with only the new data")
     if unknown := chosen.keys() - vars(earlier).keys():
         raise InputError(f"there is no setting called {min(unknown)}")
-    for name in sorted(chosen.keys() & _OF_THE_MODEL):
+    for name in sorted(chosen.keys() & _defaults(earlier, of="model").keys()):
         if chosen[name] != (old := getattr(earlier, name)):
             raise InputError(f"--{name} cannot change: {folder.path} has {old}")
     if chosen.get("analysis") or chosen.get("transfer"):
         raise InputError("--analysis and --transfer need all the data, so not --continue_from")
     if "extractor" not in chosen:
         earlier = with_trusted_extractor(earlier)
-    afresh = {each.name: each.default for each in fields(earlier) if each.name in _OF_THE_OLD_DATA}
-    return earlier.changed(**afresh | chosen)
+    return earlier.changed(**_defaults(earlier, of="data") | chosen)
+
+
+def _defaults(settings: Settings, of: str) -> dict[str, Any]:
+    return {each.name: each.default for each in fields(settings) if each.metadata["of"] == of}
 
 
 def finished_folder(path: str | Path) -> RunFolder:

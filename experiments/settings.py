@@ -13,6 +13,7 @@ from methods.recipe import Recipe, setting
 Values = Mapping[str, Any]
 
 SCALES = ("paper", "small", "tiny")
+SMALLEST_FOR_SSIM = 11
 _LIMITS = {"at_least": operator.ge, "above": operator.gt, "below": operator.lt}
 
 
@@ -29,11 +30,14 @@ class Settings(Recipe):
         "paper",
         "paper: the published recipe, for a GPU. small: minutes on a laptop. tiny: for tests.",
         choices=SCALES,
+        of="model",
     )
     continue_from: str | None = setting(
         None, "A finished run whose model learns on, with its settings, from the new data alone."
     )
-    image_size: int = setting(32, "The side to which images are resized.", at_least=11)
+    image_size: int = setting(
+        32, "The side to which images are resized.", at_least=SMALLEST_FOR_SSIM, of="model"
+    )
     train_images: int | None = setting(None, "The most training images a source.", at_least=1)
     test_images: int | None = setting(None, "The most test images a source.", at_least=1)
     validation: bool = setting(
@@ -47,6 +51,7 @@ class Settings(Recipe):
         "float32",
         "mixed_bfloat16 runs the layers in bfloat16. Weights, sums and likelihoods stay float32.",
         choices=("float32", "mixed_bfloat16"),
+        of="model",
     )
     deterministic: bool = setting(False, "Make a GPU repeat its results exactly, more slowly.")
 

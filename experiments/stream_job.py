@@ -82,13 +82,12 @@ class StreamJob(Job):
             return {}
         usual = {name: getattr(settings, name) for name in ("stream", "objective", "scale")}
         full = settings.resolve(**usual).long_term_size
-        steps = max(1, round(settings.epochs * max(1, full // settings.batch_size)))
         remembering = replace(
             settings,
             method="recent",
             memory_budget=None,
             long_term_size=self.stages.images,
-            steps_per_batch=settings.steps_per_batch or steps,
+            steps_per_batch=settings.steps_on(full),
             transfer=False,
         )
         reference = type(self)(remembering)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from data.errors import InputError
-from experiments.settings import Settings, Values, listed
+from experiments.memory_budget import memory_sizes
+from experiments.settings import SMALLEST_FOR_SSIM, Settings, Values, listed
 from experiments.stream_presets import OBJECTIVES
 from methods.recipe import setting
 from methods.streams.recipe import StreamRecipe
 
 _NAMES = {name: None for objective in OBJECTIVES.values() for name in objective.streams}
-_SMALLEST_FOR_SSIM = 11
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,57 +25,86 @@ class StreamSettings(StreamRecipe, Settings):
         "density",
         "What to learn. Without this flag, it is the first of these that has the named stream.",
         choices=tuple(OBJECTIVES),
+        of="model",
     )
     method: str = setting(
         "ocm",
         "ocm, dynamic_ocm, random, reservoir, recent, finetune, limix or cndpm; or shift, which "
         "is ours and in neither paper.",
+        of="model",
     )
     max_components: int | None = setting(30, "The most components of a mixture.", at_least=1)
     memory_budget: int | None = setting(
-        None, "A hard limit on both memories together, from which their sizes follow.", at_least=2
+        None,
+        "A hard limit on both memories together, from which their sizes follow.",
+        at_least=2,
+        of="model",
     )
 
-    class_order: tuple[int, ...] = setting((), "The classes that pass first. The rest ascend.")
+    class_order: tuple[int, ...] = setting(
+        (), "The classes that pass first. The rest ascend.", of="data"
+    )
     passes: int = setting(
-        1, "Go round the classes so many times. Each image still arrives once.", at_least=1
+        1,
+        "Go round the classes so many times. Each image still arrives once.",
+        at_least=1,
+        of="data",
     )
-    fade: int = setting(0, "A class gives way to the next over so many images.", at_least=0)
+    fade: int = setting(
+        0, "A class gives way to the next over so many images.", at_least=0, of="data"
+    )
     task_images: int | None = setting(
-        None, "An imbalanced stream: the most images of each task but the large one.", at_least=1
+        None,
+        "An imbalanced stream: the most images of each task but the large one.",
+        at_least=1,
+        of="data",
     )
-    large_task: int = setting(1, "Which task is the large one, counted from 1.", at_least=1)
-    large_task_images: int | None = setting(None, "The most images of that task.", at_least=1)
-    from_disk: bool = setting(False, "Decode each batch as it arrives, for a set too big to hold.")
-    image_size: int = setting(28, "The side to which images are resized.", at_least=2)
+    large_task: int = setting(
+        1, "Which task is the large one, counted from 1.", at_least=1, of="data"
+    )
+    large_task_images: int | None = setting(
+        None, "The most images of that task.", at_least=1, of="data"
+    )
+    from_disk: bool = setting(
+        False, "Decode each batch as it arrives, for a set too big to hold.", of="data"
+    )
+    image_size: int = setting(28, "The side to which images are resized.", at_least=2, of="model")
 
     network: str = setting(
         "grey",
         "The VAE: the paper's dense ones for grey and for colour images, LIMix's convolutional "
         "one, or our shallow one for colour images on a CPU.",
         choices=("grey", "colour", "convolutional", "shallow"),
+        of="model",
     )
     width: float = setting(
-        1.0, "The colour or convolutional VAE's width, as a share of the paper's.", above=0
+        1.0,
+        "The colour or convolutional VAE's width, as a share of the paper's.",
+        above=0,
+        of="model",
     )
     batch_norm: bool = setting(
         False,
         "The convolutional VAE uses batch statistics. Beside the ResNet it always does.",
+        of="model",
     )
-    kl_weight: float = setting(1.0, "β, the KL's weight in the ELBO.", above=0)
+    kl_weight: float = setting(1.0, "β, the KL's weight in the ELBO.", above=0, of="model")
     classifier_layers: str = setting(
         "dense_400",
         "Two hidden layers of that size, or the slim ResNet-18.",
         choices=("dense_400", "dense_100", "resnet"),
+        of="model",
     )
-    classifier_width: float = setting(1.0, "As --width, for the ResNet.", above=0)
+    classifier_width: float = setting(1.0, "As --width, for the ResNet.", above=0, of="model")
 
     test_draws: int = setting(
         1000, "Draws of z behind a likelihood, which also picks an image's classifier.", at_least=1
     )
     evaluate_every: int = setting(18, "Arriving batches between points of the curves.", at_least=1)
     transfer: bool = setting(
-        False, "Also train a VAE that remembers everything, and measure transfer against it."
+        False,
+        "Also train a VAE that remembers everything, and measure transfer against it.",
+        of="data",
     )
     extractor: str = setting(
         "inception",
@@ -83,7 +112,10 @@ class StreamSettings(StreamRecipe, Settings):
         "in --data_dir; a SavedModel's folder; hf://OWNER/MODEL; random; or none.",
     )
     extracted_sources: int | None = setting(
-        None, "Generation: those two scores cover only the first so many sources.", at_least=1
+        None,
+        "Generation: those two scores cover only the first so many sources.",
+        at_least=1,
+        of="data",
     )
 
     def __post_init__(self) -> None:
@@ -98,8 +130,8 @@ class StreamSettings(StreamRecipe, Settings):
                 f"{self.stream} is a stream for --objective={' or '.join(owners)}; for "
                 f"{self.objective}, list its sources in --stream"
             )
-        if self.objective == "generation" and self.image_size < _SMALLEST_FOR_SSIM:
-            raise InputError(f"SSIM needs an --image_size of at least {_SMALLEST_FOR_SSIM}")
+        if self.objective == "generation" and self.image_size < SMALLEST_FOR_SSIM:
+            raise InputError(f"SSIM needs an --image_size of at least {SMALLEST_FOR_SSIM}")
         if self.objective == "classification" and (self.transfer or self.method == "limix"):
             flag = "--transfer" if self.transfer else "--method=limix"
             raise InputError(f"{flag} does not apply to classification")
@@ -110,31 +142,10 @@ class StreamSettings(StreamRecipe, Settings):
         chosen = {"objective": next(named, "density"), **chosen}
         if chosen["objective"] in OBJECTIVES:
             chosen.setdefault("stream", next(iter(OBJECTIVES[chosen["objective"]].streams)))
-        return super().resolve(**chosen)._within_budget(chosen)
-
-    def _within_budget(self, chosen: Values) -> Self:
-        """Gives the short-term memory half, or for shift at most half, and the other the rest."""
-        budget, batch = self.memory_budget, self.batch_size
-        if budget is None:
-            return self
-        if self.method in ("limix", "cndpm"):
-            short = chosen.get("short_term_size", budget - batch + 1)
-            sizes, peak = {"short_term_size": short}, short + batch - 1
-        else:
-            short = chosen.get("short_term_size", max(1, budget // 2 // batch * batch - 1))
-            flushes = self.method in ("ocm", "dynamic_ocm")
-            waiting = (short // batch + 1) * batch if flushes else batch
-            if self.method == "shift":
-                short = chosen.get("short_term_size", min(self.short_term_size, short))
-                waiting = short + batch
-            long = chosen.get("long_term_size", max(1, budget - waiting))
-            sizes, peak = {"short_term_size": short, "long_term_size": long}, waiting + long
-        if peak > budget or batch > budget:
-            raise InputError(
-                f"the memories would hold {max(peak, batch)} images, with batches of {batch}, and "
-                f"--memory_budget is {budget}; raise it, or lift it with --memory_budget=none"
-            )
-        return replace(self, **sizes)
+        settings = super().resolve(**chosen)
+        if (budget := settings.memory_budget) is None:
+            return settings
+        return replace(settings, **memory_sizes(budget, settings.method, settings, chosen))
 
     @property
     def title(self) -> str:

@@ -67,10 +67,12 @@ class SupervisedSettings(TaskSettings):
         "classification",
         "What to learn. Without this flag, it is translation if the first task holds pairs.",
         choices=("classification", "translation"),
+        of="model",
     )
     method: str = setting(
         "limix",
         "limix, be, lgm, curl, mrgan, replay or finetune. Only limix and finetune translate.",
+        of="model",
     )
     threshold: float = setting(
         100.0, "LIMix: V, the distance beyond which a task gets a new component.", at_least=0
@@ -79,19 +81,28 @@ class SupervisedSettings(TaskSettings):
         "separate",
         "A classifier beside the VAE, as in the authors' scripts, or the paper's Eq. 52-53.",
         choices=("separate", "cvae"),
+        of="model",
     )
     classifier_layers: str = setting(
         "strided",
         "The classifier of msfirc, msfirrc, split_cifar, split_mnist or permuted_mnist.",
         choices=("strided", "pooled_2", "pooled_4", "dense_256", "dense_100"),
+        of="model",
     )
-    classifier_width: float = setting(1.0, "As --width, for the classifier.", above=0)
-    grey: bool = setting(False, "Classify grey images, with the small decoder of split_mnist.")
+    classifier_width: float = setting(1.0, "As --width, for the classifier.", above=0, of="model")
+    grey: bool = setting(
+        False, "Classify grey images, with the small decoder of split_mnist.", of="model"
+    )
     kl_weight: float = setting(
-        1.0, "Translation: the KL's weight. More gives closer outputs, and less variety.", above=0
+        1.0,
+        "Translation: the KL's weight. More gives closer outputs, and less variety.",
+        above=0,
+        of="model",
     )
     analysis: bool = setting(
-        False, "Also measure the source risk and the discrepancies, which trains more classifiers."
+        False,
+        "Also measure the source risk and the discrepancies, which trains more classifiers.",
+        of="data",
     )
 
     def __post_init__(self) -> None:

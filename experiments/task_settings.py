@@ -42,9 +42,13 @@ class TaskSettings(Settings, TaskRecipe):
     """The tasks of each named experiment."""
 
     tasks: str
-    width: float = setting(1.0, "The convolutions' width, as a share of the paper's.", above=0)
+    width: float = setting(
+        1.0, "The convolutions' width, as a share of the paper's.", above=0, of="model"
+    )
     batch_norm: bool = setting(
-        False, "Normalise by batch statistics. The authors' layers only scale and shift."
+        False,
+        "Normalise by batch statistics. The authors' layers only scale and shift.",
+        of="model",
     )
     evaluate_every: int = setting(1, "Epochs between points of the learning curves.", at_least=1)
 

@@ -16,6 +16,7 @@ from evaluation.evaluator import Evaluator, blocks
 from evaluation.on_stream_classes import stream_predictions
 from experiments import config, run, startup
 from experiments.continuation import continued, finished_folder
+from experiments.restoring import restore
 from experiments.settings import Places
 from experiments.stored_settings import stored_settings
 from experiments.stream_settings import StreamSettings
@@ -35,7 +36,7 @@ class Model:
         self._settings = stored_settings(self._folder)
         self._device = startup.start(self._settings.deterministic)
         job = config.JOBS[self._settings.job](self._settings)
-        self._method, _ = run.restore(job, self._folder)
+        self._method, _ = restore(job, self._folder)
         self._mixture = self._method.mixture
 
     @property

@@ -23,8 +23,8 @@ class UnsupervisedSettings(TaskSettings):
     named = TASKS
 
     tasks: str = setting("msfir", "msfir, cccos, or a list of SOURCE[+transform].")
-    method: str = setting("limix", "limix, be, lgm, curl, replay or finetune.")
-    student: bool = setting(True, "LIMix: train the student beside the teacher.")
+    method: str = setting("limix", "limix, be, lgm, curl, replay or finetune.", of="model")
+    student: bool = setting(True, "LIMix: train the student beside the teacher.", of="model")
 
     @property
     def has_student(self) -> bool:

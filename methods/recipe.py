@@ -1,18 +1,23 @@
 """The settings that every method reads."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 
-def setting(default: Any, help: str, **limits: Any) -> Any:
-    """A field with its line of help, and any of `choices`, `at_least`, `above` and `below`."""
-    return field(default=default, metadata={"help": help, **limits})
+def setting(
+    default: Any, help: str, of: Literal["model", "data"] | None = None, **limits: Any
+) -> Any:
+    """A field with its line of help, and any of `choices`, `at_least`, `above` and `below`.
+
+    Under `--continue_from`, one `of` the model cannot change, and one of the data starts afresh.
+    """
+    return field(default=default, metadata={"help": help, "of": of, **limits})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     seed: int = setting(0, "Decides the weights, the batches, the noise and the caps.", at_least=0)
-    batch_size: int = setting(64, "Images in a training step.", at_least=1)
+    batch_size: int = setting(64, "Images in a training step.", at_least=1, of="model")
     learning_rate: float = setting(2e-4, "Adam's rate.", above=0)
     beta_1: float = setting(0.5, "Adam's first decay rate.", at_least=0, below=1)
     sampling: str = setting(

@@ -34,13 +34,13 @@ _measured: dict[str, dict[str, _Size]] = {}
 
 
 @cache
-def built_parameters(settings: Any, tasks: int) -> dict[str, int]:
-    """Of a task method after so many tasks, `whole` and by companion. LIMix grows at each."""
+def built_parameters(settings: Any, unlike_tasks: int) -> dict[str, int]:
+    """Of a task method that met so many unlike tasks, `whole` and by companion."""
     # A narrow twin shows which parts there are, without gigabytes of weights.
     job = JOBS[settings.job](replace(settings, width=1 / 64))
     method, network = job.method(), job.network
     pixels = np.zeros((2, *network.image_shape), np.uint8)
-    for task in range(tasks):
+    for task in range(unlike_tasks):
         if task and isinstance(method, Limix):
             method.grow(method.active)
         else:

@@ -16,7 +16,7 @@ class Buffer(StreamMethod):
         return self.recipe.long_term_size + self.recipe.batch_size
 
     def typical_steps(self, images: int) -> float:
-        return self.steps_on(self.capacity)
+        return self.recipe.steps_on(self.capacity)
 
     def end(self, batch: Examples) -> None:
         memory = self.memory

@@ -19,9 +19,14 @@ class StreamRecipe(Recipe):
         "elbo", "The training objective. IWVAE50 is iwae with 50 draws.", choices=BOUNDS
     )
     short_term_size: int = setting(
-        512, "The short-term memory is flushed when it holds more images than this.", at_least=1
+        512,
+        "The short-term memory is flushed when it holds more images than this.",
+        at_least=1,
+        of="model",
     )
-    long_term_size: int = setting(1600, "The most images in the long-term memory.", at_least=1)
+    long_term_size: int = setting(
+        1600, "The most images in the long-term memory.", at_least=1, of="model"
+    )
 
     admission: str = setting(
         "kernel",
@@ -74,3 +79,8 @@ class StreamRecipe(Recipe):
     route_weight: float = setting(
         3.0, "shift: what an image's route counts for, beside the classifier's 1.", at_least=0
     )
+
+    def steps_on(self, images: int) -> int:
+        """For one arriving batch, on a memory of so many images."""
+        steps_per_epoch = max(1, images // self.batch_size)
+        return self.steps_per_batch or max(1, round(self.epochs * steps_per_epoch))

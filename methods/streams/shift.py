@@ -122,7 +122,7 @@ class Shift(StreamMethod):
 
     def lessons(self, batch: Examples) -> list[Lesson]:
         own = self.long_term[self.owners == self.active] + self.short_term
-        lessons = [self.plan("trainee", VAE, own, self.steps_on(len(own)))]
+        lessons = [self.plan("trainee", VAE, own, self.recipe.steps_on(len(own)))]
         memory, steps = self.memory, self.recipe.classifier_steps
         if memory.given is not None:
             # Each class comes equally often, although the latest fill the short-term memory.

@@ -72,15 +72,11 @@ class StreamMethod(Method[Examples]):
 
     def lessons(self, batch: Examples) -> list[Lesson]:
         newest, memory = len(self.mixture.components) - 1, self.memory
-        return [self.plan(newest, HEADS if newest else PARTS, memory, self.steps_on(len(memory)))]
-
-    def steps_on(self, images: int) -> int:
-        recipe = self.recipe
-        steps_per_epoch = max(1, images // recipe.batch_size)
-        return recipe.steps_per_batch or max(1, round(recipe.epochs * steps_per_epoch))
+        steps = self.recipe.steps_on(len(memory))
+        return [self.plan(newest, HEADS if newest else PARTS, memory, steps)]
 
     def typical_steps(self, images: int) -> float:
-        return self.steps_on(self.capacity // 2)
+        return self.recipe.steps_on(self.capacity // 2)
 
     def plan(
         self,

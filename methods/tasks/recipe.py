@@ -24,7 +24,9 @@ class TaskRecipe(Recipe):
     copy_heads: bool = setting(
         False, "LIMix: start a new component from the nearest one, not from random weights."
     )
-    share_trunks: bool = setting(True, "LIMix: share the trunks, frozen after the first task.")
+    share_trunks: bool = setting(
+        True, "LIMix: share the trunks, frozen after the first task.", of="model"
+    )
 
     @property
     def has_student(self) -> bool:

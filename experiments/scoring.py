@@ -1,0 +1,38 @@
+"""Scores a trained method, and writes its metrics, figures and report."""
+
+from evaluation import figures, report, tables
+from experiments.job import Job
+from experiments.reproduction import results
+from experiments.run_folder import RunFolder, write_json, write_text
+from experiments.training import Progress
+from methods.method import Method
+from models.component import count_parameters
+
+
+def score_and_report(
+    job: Job, folder: RunFolder, method: Method, progress: Progress
+) -> report.Section:
+    print("Evaluating", flush=True)
+    scores, drawn = job.evaluate(method, progress.history)
+    job.keep_scores(folder.metrics, scores)
+    mixture = method.mixture
+    parameters = {"model": count_parameters(mixture.components)}
+    if "student" in mixture.companions:
+        parameters["student"] = count_parameters([mixture.companions["student"]])
+    metrics = {
+        "components": len(mixture.components),
+        "parameters": parameters,
+        "updates": progress.updates,
+        "train_seconds": round(progress.seconds, 1),
+        **scores,
+    }
+    write_json(folder.metrics, metrics)
+    figures.save(drawn, folder.figures)
+    title, stored = job.settings.title, folder.read_config()
+    section = report.Section(title, stored, metrics, folder.figures, progress.history)
+    write_text(folder.report, report.render([section]))
+    print(f"\n{tables.as_text(section.title, metrics)}", flush=True)
+    if published := results.of_one_run(folder):
+        print(f"\n{tables.beside_published(published)}")
+    print(f"\nReport: {folder.report}", flush=True)
+    return section
