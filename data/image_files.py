@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image
-from tqdm import tqdm
 
 from data.errors import InputError, warn
 from data.limits import MOST_PIXELS
+from data.progress import image_bar
 
 EXTENSIONS = (".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _WHITE = {"I": 65_535, "F": 1}
@@ -38,7 +38,7 @@ def image_files(folder: Path, skip_unreadable: bool = False) -> list[str]:
             if name.lower().endswith(EXTENSIONS)
         ]
     if skip_unreadable:
-        checked = tqdm(files, f"checking {folder.name}", unit="image", delay=3, leave=False)
+        checked = image_bar(f"checking {folder.name}", iterable=files)
         files = [file for file in checked if _readable(folder / file)]
     return sorted(files)
 

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.sparse import csr_array
 
 _FLOATS_AT_ONCE = 2**22
 
@@ -26,10 +27,15 @@ def resize_by_area(images: np.ndarray, size: int) -> np.ndarray:
         return images
     # Whole-number weights make every sum exact, so all machines get the same bytes.
     overlaps = _overlaps(side, size)
-    planes = images.transpose(0, 3, 1, 2)
-    strips = np.array_split(planes, 1 + planes.size // _FLOATS_AT_ONCE, axis=2)
-    sums = overlaps @ np.concatenate([s.astype(np.float64) @ overlaps.T for s in strips], axis=2)
-    return np.rint(sums / side**2).astype(np.uint8).transpose(0, 2, 3, 1)
+    strips = np.array_split(images, 1 + images.size // _FLOATS_AT_ONCE, axis=2)
+    short = np.concatenate([_mixed(overlaps, strip, axis=1) for strip in strips], axis=2)
+    return np.rint(_mixed(overlaps, short, axis=2) / side**2).astype(np.uint8)
+
+
+def _mixed(weights: csr_array, images: np.ndarray, axis: int) -> np.ndarray:
+    lines = images.swapaxes(0, axis)
+    sums = weights @ lines.reshape(len(lines), -1)
+    return sums.reshape(weights.shape[0], *lines.shape[1:]).swapaxes(0, axis)
 
 
 def with_channels(images: np.ndarray, channels: int) -> np.ndarray:
@@ -40,9 +46,10 @@ def with_channels(images: np.ndarray, channels: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=16)
-def _overlaps(side: int, size: int) -> np.ndarray:
+def _overlaps(side: int, size: int) -> csr_array:
     """How much of each new pixel (rows) lies on each old one, in `size`ths of an old pixel."""
     new = np.arange(size)[:, None] * side
     old = np.arange(side)[None, :] * size
     shared = np.minimum(new + side, old + size) - np.maximum(new, old)
-    return shared.clip(min=0).astype(np.float64)
+    # Sparse, because a dense product waits for BLAS's threads, which on a busy machine is slow.
+    return csr_array(shared.clip(min=0), dtype=np.float64)

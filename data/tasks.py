@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from data.errors import InputError
 from data.limits import check_fits
 from data.pairs import PAIR_CHANNELS
 from data.pixels import fitted
+from data.progress import image_bar
 from data.randomness import generator
 from data.sources import Source, find_sources
 from data.split import Split
@@ -150,7 +150,7 @@ def _decode(
     pixels = np.empty(shape, np.uint8)
     digest = hashlib.sha256()
     done = 0
-    with tqdm(desc=title, total=split.size, unit="image", delay=3, leave=False) as bar:
+    with image_bar(title, total=split.size) as bar:
         for batch in split.read(np.arange(split.size)):
             digest.update(batch.tobytes())
             pixels[done : done + len(batch)] = fitted(batch, size, selection.channels, source.crop)

@@ -5,8 +5,7 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 
-from tqdm import tqdm
-
+from data.progress import progress_bar
 from methods.method import Method
 
 _SECONDS_BEFORE_ADVICE = 20
@@ -19,14 +18,13 @@ class ProgressBar:
         self._unit = unit
         self._advise_small = advise_small
         self._first_chunk: tuple[float, float] | None = None
-        self._bar = tqdm(
+        self._bar = progress_bar(
             initial=done,
             total=done + 1,
             bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}",
             smoothing=0,
             miniters=1,
             delay=0.1,
-            mininterval=0.5 if sys.stderr.isatty() else 30,
         )
 
     def begin_stage(self, method: Method, steps: int) -> None:
