@@ -1,10 +1,12 @@
 """Writes a run's history to `log.jsonl` and to TensorBoard as it happens."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tensorboard.summary import Writer
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from experiments.run_folder import RunFolder
 from methods.method import Record
@@ -15,21 +17,27 @@ _POSITIONS = ("event", "stage", "epoch", "updates")
 @contextmanager
 def logging_to(folder: RunFolder, history: list[Record]) -> Iterator[Callable[[Record], None]]:
     """Starts again from `history`, since a killed run logged more than its checkpoint holds."""
-    folder.clear_events()
-    board = Writer(str(folder.events))
-    with folder.log.open("w", buffering=1, encoding="utf-8") as lines:
+    with folder.log.open("wb") as lines, folder.fresh_events().open("wb") as events:
+        # TensorBoard's usual writer has a thread, which a full disk ends in a traceback.
+        board = RecordWriter(events)
+        board.write(Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString())
 
         def write(record: Record) -> None:
-            lines.write(json.dumps(record) + "\n")
-            for tag, value in _scalars(record):
-                board.add_scalar(f"{record['event']}/{tag}", value, record["updates"])
+            lines.write(f"{json.dumps(record)}\n".encode())
+            lines.flush()
+            board.write(_event(record).SerializeToString())
+            board.flush()
 
-        try:
-            for record in history:
-                write(record)
-            yield write
-        finally:
-            board.close()
+        for record in history:
+            write(record)
+        yield write
+
+
+def _event(record: Record) -> Event:
+    event = Event(wall_time=time.time(), step=record["updates"])
+    for tag, value in _scalars(record):
+        event.summary.value.add(tag=f"{record['event']}/{tag}", simple_value=value)
+    return event
 
 
 def _scalars(record: Record) -> Iterator[tuple[str, float]]:

@@ -1,7 +1,9 @@
 """A run's files, apart from its checkpoint. Every one is replaced whole or not at all."""
 
+import errno
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,7 +37,12 @@ class RunFolder:
         except filelock.Timeout:
             raise InputError(f"another process is using {self.path}") from None
         with lock:
-            yield
+            try:
+                yield
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:
+                    error.filename = str(self.path)  # A failed write does not say where.
+                raise
 
     def read_config(self) -> dict[str, Any]:
         if not self.config.is_file():
@@ -72,9 +79,12 @@ class RunFolder:
                 "choose another --run_dir"
             )
 
-    def clear_events(self) -> None:
+    def fresh_events(self) -> Path:
+        """Deletes TensorBoard's files, and names a new one."""
+        self.events.mkdir(exist_ok=True)
         for path in self.events.glob("events.out.tfevents.*"):
             path.unlink()
+        return self.events / f"events.out.tfevents.{int(time.time())}"
 
 
 @contextmanager

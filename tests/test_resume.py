@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from evaluation.evaluator import Evaluator
 from evaluation.extractors import Extractor
 from experiments import checkpoint, run
 from experiments.generation_job import GenerationJob
+from experiments.log import logging_to
 from experiments.progress_bar import ProgressBar
 from experiments.run_folder import RunFolder
 from experiments.settings import Places
@@ -200,3 +202,12 @@ def test_a_failed_save_keeps_the_checkpoint_and_a_damaged_one_is_named(tmp_path,
     folder.config.write_text(json.dumps({"format": 2}))
     with pytest.raises(InputError, match="has format 2"):
         train(FINETUNE, folder.path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+def test_a_log_that_fills_the_disk_names_its_folder(tmp_path):
+    folder = RunFolder(tmp_path)
+    folder.log.symlink_to("/dev/full")
+    full = pytest.raises(OSError, match=f"No space.*{tmp_path.name}")
+    with full, folder.locked(), logging_to(folder, []) as write:
+        write({"event": "loss", "updates": 1, "model": 2.0})
