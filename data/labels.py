@@ -51,9 +51,14 @@ def number_classes(
     return list(map(numbered, train)), list(map(numbered, test)), list(numbers)
 
 
+def distinct_labels(classes: Sequence[Class]) -> list[float | str]:
+    """The labels alone, unless two sources share one: then each comes after its source."""
+    shared = len({label for _, label in classes}) < len(classes)
+    return [f"{source} {label}" if shared else label for source, label in classes]
+
+
 def class_names(classes: Sequence[Class]) -> list[str]:
-    several = len({source for source, _ in classes}) > 1
-    return [f"{source} {label}" if several else str(label) for source, label in classes]
+    return list(map(str, distinct_labels(classes)))
 
 
 def _labels(task: Task, images: Images, part: str) -> list[float | str]:

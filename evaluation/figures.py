@@ -9,12 +9,15 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 COLUMNS = 12
+_WIDER_FONTS = {"Noto Sans CJK JP", "Arial Unicode MS"} & set(fontManager.get_font_names())
 
 matplotlib.rcParams.update(
     {
         "text.parse_math": False,  # A task's name may hold a dollar sign.
+        "font.family": ["DejaVu Sans", *sorted(_WIDER_FONTS)],
         "font.size": 9,
         "axes.spines.top": False,
         "axes.spines.right": False,
@@ -60,7 +63,7 @@ def save(figures: dict[str, Figure], folder: Path) -> None:
 def as_png(figure: Figure) -> bytes:
     file = BytesIO()
     with warnings.catch_warnings():
-        # The font lacks some scripts. The report has every name as text too.
+        # The fonts may lack some scripts. The report has every name as text too.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(file, format="png", dpi=128, bbox_inches="tight")
     return file.getvalue()

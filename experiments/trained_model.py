@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from data.archives import checked_pixels, checked_split
 from data.errors import InputError
-from data.labels import ARRAYS, class_names
+from data.labels import ARRAYS, distinct_labels
 from data.pixels import fitted
 from data.randomness import generator
 from data.sources import Source
@@ -49,10 +49,8 @@ class Model:
 
     @property
     def classes(self) -> list[float | str]:
-        """What `predict` can answer. Where a stream's sources differ, a name has its source."""
-        classes = self._folder.read_classes()
-        of_one_source = len({source for source, _ in classes}) == 1
-        return [label for _, label in classes] if of_one_source else [*class_names(classes)]
+        """What `predict` can answer. If a stream's sources share a label, each has its source."""
+        return distinct_labels(self._folder.read_classes())
 
     def route(self, images: ArrayLike) -> np.ndarray:
         """The component with the best ELBO for each image."""

@@ -75,6 +75,7 @@ def test_labels_travel_with_their_images_and_sources_have_their_own_classes(load
     sources = load("six", "other+invert", "six+shuffle")
     labels, _, classes = number_classes(sources, by_source=True)
     assert (len(classes), class_names(classes)[6]) == (12, "other 0")
+    assert class_names([("pets", "cat"), ("farm", "cow")]) == ["cat", "cow"]
     for batch in Stream(sources, arrange(sources, (), 0, BALANCED, ABRUPT), 7, labels):
         greys = np.array(levels(batch))
         assert (batch.given == np.where(greys < 60, greys % 6, 6 + (255 - greys) % 6)).all()
