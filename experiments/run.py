@@ -29,7 +29,7 @@ from models.mixture import Mixture
 
 
 def describe(settings: Settings) -> dict[str, Any]:
-    """What `--dry_run` prints. It reads no data."""
+    """What `--dry_run` prints. It loads no data set."""
     component = Mixture(config.JOBS[settings.job](settings).network).grow()
     parameters = {"one_component": count_parameters([component])}
     return {**as_json(settings), "sources": settings.sources, "parameters": parameters}
