@@ -13,19 +13,18 @@ from benchmarks import whole_runs
 from benchmarks.workloads import WORKLOADS
 from experiments import startup
 
-BASELINE = "authors' style"
-
 
 class Contender(NamedTuple):
     module: str
-    backend: str = "tensorflow"
+    backend: str | None = None
+    """Without one, it takes this command's."""
     options: tuple[str, ...] = ()
 
 
 CONTENDERS = {
-    BASELINE: Contender("authors_style"),
+    "authors' style": Contender("authors_style", "tensorflow"),
     "PyTorch": Contender("eager_torch", "torch"),
-    "ours, TensorFlow": Contender("ours"),
+    "ours, TensorFlow": Contender("ours", "tensorflow"),
     "ours, JAX": Contender("ours", "jax"),
     "ours, bfloat16": Contender("ours", options=("mixed_bfloat16",)),
     "limit": Contender("limit"),
@@ -35,6 +34,8 @@ CONTENDERS = {
 def entrants(workload: str, device: startup.Device, bfloat16: bool) -> list[str]:
     convolutional = WORKLOADS[workload].network.convolutional
     left_out = {
+        "authors' style": device.backend == "jax",
+        "ours, TensorFlow": device.backend == "jax",
         "limit": device.is_gpu,
         # XLA's convolutions take minutes on a CPU.
         "ours, JAX": convolutional and not device.is_gpu,
@@ -44,7 +45,7 @@ def entrants(workload: str, device: startup.Device, bfloat16: bool) -> list[str]
 
 
 def race(workload: str, names: list[str], peers: str, rounds: int) -> None:
-    """Each contender waits in a process of its own, and they take turns."""
+    """Each contender waits in a process of its own, and they take turns. The first has speed 1."""
     times: dict[str, list[float]] = {name: [] for name in names}
     with ExitStack() as stack:
         workers = {
@@ -57,15 +58,15 @@ def race(workload: str, names: list[str], peers: str, rounds: int) -> None:
                 times[name].append(next(worker))
     print(f"\n{workload:18}{'ms':>9}{'least':>9}{'most':>9}{'speed':>7}")
     for name, own in times.items():
-        speed = median(times[BASELINE]) / median(own)
-        print(f"{name:18}{median(own):9.2f}{min(own):9.2f}{max(own):9.2f}{speed:7.2f}", flush=True)
+        speed = median(times[names[0]]) / median(own)
+        print(f"{name:18}{median(own):9.3f}{min(own):9.3f}{max(own):9.3f}{speed:7.2f}", flush=True)
 
 
 @contextmanager
 def _worker(contender: Contender, workload: str, peers: str) -> Iterator[Iterator[float]]:
-    python = sys.executable if contender.backend == "tensorflow" else peers
+    python = peers if contender.backend in ("jax", "torch") else sys.executable
     command = [python, "-m", "benchmarks.worker", contender.module, workload]
-    environment = {"KERAS_BACKEND": contender.backend}
+    environment = {"KERAS_BACKEND": contender.backend or startup.chosen_backend()}
     with subprocess.Popen(
         [*command, *contender.options],
         stdin=subprocess.PIPE,
