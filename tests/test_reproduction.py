@@ -4,6 +4,9 @@ import csv
 import json
 import os
 import shutil
+import signal
+import subprocess
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +25,7 @@ from experiments.reproduction.targets import stream, supervised, target, unsuper
 from experiments.run_folder import RunFolder, write_json
 from experiments.settings import Places
 from experiments.stored_settings import as_json, folder_name
-from tests.toys import ROOT, launch, random_pixels
+from tests.toys import ROOT, command, launch, random_pixels
 
 OCM = stream("split_mnist", "density")
 
@@ -252,3 +255,19 @@ def test_the_script_trains_once_and_a_failure_costs_only_its_own_cells(tmp_path)
     again = launch("reproduce.py", *words, **options, check=True)
     assert "3 runs: 1 finished, 0 to do, 2 without data" in again.stdout
     assert not (tmp_path / "runs/logs").exists()
+
+
+def test_sigterm_ends_a_local_run_that_has_not_begun_to_train(tmp_path):
+    np.savez(tmp_path / "mnist.npz", x_train=random_pixels(200, 28), y_train=[0, 1, 2, 3] * 50)
+    words = command("reproduce.py", "--tables=ocm-1", "--scale=tiny", "--seeds=1", "--data_dir=.")
+
+    def has_started():
+        return any("train_ocm.py" in log.read_text() for log in tmp_path.glob("runs/logs/*.out"))
+
+    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, process_group=0) as process:
+        while process.poll() is None and not has_started():
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGTERM)
+        process.communicate()  # submitit holds the pipe for as long as its job lives.
+    assert has_started()
+    assert not list(tmp_path.glob("runs/*/metrics.json"))

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -32,13 +33,17 @@ class Training(submitit.helpers.Checkpointable):
     def __call__(self, run: Planned, places: Places, gpu: str | None = None) -> str | None:
         if gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+        may_be_requeued = os.environ.get("SUBMITIT_EXECUTOR") == "slurm"
+        if not may_be_requeued:
+            # submitit ignores it, so a run that is loading would outlive the command.
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
         print(run.command, flush=True)
         try:
             commands.start_training(run.settings, places, run.run_dir)
         except commands.FAILURES as error:
             return commands.explained(error)
         except KeyboardInterrupt:
-            if os.environ.get("SUBMITIT_EXECUTOR") == "slurm":
+            if may_be_requeued:
                 # A pre-emption's SIGTERM comes before the signal on which submitit requeues.
                 time.sleep(_SECONDS_TO_BE_REQUEUED)
             return "it was interrupted"
