@@ -27,21 +27,23 @@ CONTENDERS = {
     "ours, TensorFlow": Contender("ours", "tensorflow"),
     "ours, JAX": Contender("ours", "jax"),
     "ours, bfloat16": Contender("ours", options=("mixed_bfloat16",)),
-    "limit": Contender("limit"),
+    "limit": Contender("limit", "numpy"),
 }
 
 
 def entrants(workload: str, device: startup.Device, bfloat16: bool) -> list[str]:
     convolutional = WORKLOADS[workload].network.convolutional
-    left_out = {
-        "authors' style": device.backend == "jax",
-        "ours, TensorFlow": device.backend == "jax",
-        "limit": device.is_gpu,
+    unfit_backends = {
+        "tensorflow": device.backend == "jax",
         # XLA's convolutions take minutes on a CPU.
-        "ours, JAX": convolutional and not device.is_gpu,
-        "ours, bfloat16": not bfloat16,
+        "jax": convolutional and not device.is_gpu,
     }
-    return [name for name in CONTENDERS if not left_out.get(name)]
+    left_out = {"limit": device.is_gpu, "ours, bfloat16": not bfloat16}
+    return [
+        name
+        for name, contender in CONTENDERS.items()
+        if not left_out.get(name) and not unfit_backends.get(contender.backend or device.backend)
+    ]
 
 
 def race(workload: str, names: list[str], peers: str, rounds: int) -> None:
