@@ -92,17 +92,22 @@ class _Residual(layers.Layer):
         super().__init__()
         first = replace(block, kind="convolution", activation="relu", normalised=True)
         second = replace(first, activation="linear", stride=1)
-        shortcut = [replace(first, activation="linear", kernel=1)] if block.stride > 1 else []
+        shortcut = [replace(second, kernel=1)] if block.stride > 1 else []
+        self.stride = block.stride
         self.paths = [
             Part(each, int(rng.integers(2**31)), precision) for each in ([first, second], shortcut)
         ]
 
     def build(self, input_shape: Shape) -> None:
-        for path in self.paths:
-            path.build(input_shape)
+        main, shortcut = self.paths
+        main.build(input_shape)
+        shortcut.build((*main.output_size[:-1], input_shape[-1]))
 
     def call(self, inputs: KerasTensor, training: bool = False) -> KerasTensor:
-        return ops.relu(ops.add(*(path(inputs, training=training) for path in self.paths)))
+        main, shortcut = self.paths
+        # On AVX2, oneDNN corrupts memory in the gradient of a narrow, strided 1x1 convolution.
+        strided = inputs[:, :: self.stride, :: self.stride]
+        return ops.relu(main(inputs, training=training) + shortcut(strided, training=training))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return self.paths[0].output_size

@@ -6,7 +6,8 @@ from scipy.stats import multivariate_normal
 from models.component import count_parameters
 from models.inference import Inference, draw_noise
 from models.mixture import Mixture
-from models.networks import TRUNKS, VAE, limix_network
+from models.networks import TRUNKS, VAE, Block, limix_network
+from models.part import Part
 from models.stream_networks import density_network
 from tests.toys import dense_network, linear_component, random_pixels, weights_of
 
@@ -22,6 +23,15 @@ def test_each_part_has_the_size_that_appendix_k_implies(image_size, counts):
     component = Mixture(limix_network(image_size)).grow()
     sizes = [sum(np.prod(each.shape) for each in component.learnable([name])) for name in VAE]
     assert sizes == counts
+
+
+def test_a_strided_residual_block_passes_every_second_pixel_along_its_shortcut():
+    part = Part([Block("residual", 1, stride=2)])
+    part.build((None, 3, 4, 1))
+    for kernel in (each for each in part.weights if each.name == "kernel"):
+        kernel.assign(np.full(kernel.shape, 2.0 if kernel.shape[0] == 1 else 0.0))
+    outputs = part(np.arange(12, dtype=np.float32).reshape(1, 3, 4, 1))
+    assert keras.ops.convert_to_numpy(outputs).ravel() == pytest.approx([0, 4, 16, 20], rel=1e-4)
 
 
 def test_shared_weights_count_once():
