@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import ceil
+from textwrap import fill
 
 from matplotlib.figure import Figure
 
@@ -52,11 +53,24 @@ def sweep(results: Sequence[Result]) -> Figure | None:
         return None
     figure = Figure(figsize=(8, 2.6), layout="constrained")
     metrics = dict.fromkeys(each.cell.metric for each in results)
+    # A line across recipes would show their difference as an effect of the setting.
+    recipes = list(filter(None, dict.fromkeys(map(_recipe, results))))
+    legend = {}
     for axes, metric in zip(figure.subplots(1, len(metrics)), metrics, strict=True):
         line = {float(e.cell.row.partition("=")[2]): e for e in results if e.cell.metric == metric}
-        axes.plot(list(line), [e.cell.value for e in line.values()], ".--", color="0.4")
-        ours = [(x, each.ours, each.sd or 0) for x, each in line.items() if each.ours is not None]
-        axes.errorbar(*zip(*ours, strict=True), fmt=".-")
+        published = [each.cell.value for each in line.values()]
+        (legend["published"],) = axes.plot(list(line), published, ".--", color="0.4")
+        for number, recipe in enumerate(recipes):
+            ours = [(x, e.ours, e.sd or 0) for x, e in line.items() if _recipe(e) == recipe]
+            if ours:
+                bars = axes.errorbar(*zip(*ours, strict=True), fmt=".-", color=f"C{number}")
+                legend[fill(recipe, 24)] = bars.lines[0]
         axes.set(xlabel=setting, ylabel=METRICS[metric].label)
-    figure.legend(axes.lines[:2], ["published", "ours"], loc="outside right upper")
+    figure.legend(legend.values(), legend.keys(), loc="outside right upper")
     return figure
+
+
+def _recipe(result: Result) -> str:
+    if result.ours is None:
+        return ""
+    return f"ours, {result.reason}" if result.verdict == "not comparable" else "ours"

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 from submitit.slurm.slurm import _make_sbatch_string
 
-from evaluation.published import TITLES, Cell, cells
+from evaluation.published import TITLES, Cell, Result, cells
+from evaluation.results_plots import sweep
 from experiments.reproduction import results
 from experiments.reproduction.dispatch import slurm_parameters
 from experiments.reproduction.evidence import Shelf
@@ -147,6 +148,18 @@ def test_a_run_that_departs_from_the_recipe_never_matches(departure, reason, tmp
     stored(tmp_path, **departure)
     result = judged(tmp_path, *LIKELIHOOD)
     assert (result.ours, result.verdict, result.reason) == (-132, "not comparable", reason)
+
+
+def test_a_sweep_joins_only_the_points_of_one_recipe():
+    small = {"verdict": "not comparable", "notes": ("small",), "ours": -114.0}
+    paper = {"verdict": "matches", "ours": -133.0}
+    points = {300: small, 400: {"verdict": "not run"}, 512: paper, 600: small}
+    swept = [each for each in cells() if each.table == "ocm-figure-4a"]
+    figure = sweep([Result(c, **points[x]) for x in points for c in swept if c.row == f"stm={x}"])
+    lines = [list(line.get_xdata()) for line in figure.axes[0].lines]
+    assert lines == [[300, 400, 512, 600], [300, 600], [512]]
+    labels = [text.get_text() for text in figure.legends[0].texts]
+    assert labels == ["published", "ours, small", "ours"]
 
 
 def test_another_extractor_never_matches(tmp_path):
