@@ -1,7 +1,8 @@
 """Reads one source, settles its training and test images, and checks that they make sense."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import prod
@@ -35,6 +36,10 @@ class OnDisk:
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         return self.read(rows)
+
+
+def whole(pixels: np.ndarray | OnDisk) -> np.ndarray:
+    return pixels[np.arange(len(pixels))] if isinstance(pixels, OnDisk) else pixels
 
 
 @dataclass(frozen=True)
@@ -87,8 +92,15 @@ class Loaded(NamedTuple):
 
 
 def load_source(name: str, source: Source, choices: Choices, selection: Selection) -> Loaded:
-    try:
+    with using(name):
         return _Loader(name, source, selection).load(choices)
+
+
+@contextmanager
+def using(name: str) -> Iterator[None]:
+    """Any fault within it names the source."""
+    try:
+        yield
     except InputError as error:
         advice = "; --skip_unreadable leaves such files out" * isinstance(error, Unreadable)
         raise InputError(f"cannot use {name}: {error}{advice}") from error

@@ -91,7 +91,7 @@ def _find(name: str, data_dir: Path, download: bool) -> Source | None:
         data_dir / f"{name}.npz",
         data_dir / name,
     )
-    if _is_path(name):
+    if is_path(name):
         return _at_path(path)
     if archive.is_file():
         return _at_path(archive)
@@ -147,7 +147,7 @@ def _holds_a_set(folder: Path) -> bool:
     return folder.is_dir() and (bool(named.published_in(folder)) or has_images(folder))
 
 
-def _is_path(name: str) -> bool:
+def is_path(name: str) -> bool:
     has_separator = os.sep in name or "/" in name
     return has_separator or name.startswith(("~", ".")) or name.lower().endswith((".npz", ".npy"))
 
@@ -164,7 +164,7 @@ def _at_path(path: Path) -> Source | None:
 
 
 def advice(name: str, data_dir: Path) -> str:
-    if _is_path(name):
+    if is_path(name):
         return f"{name}: no such file or folder"
     if name in CATALOGUE:
         return f"{name}: {named.instructions(name, data_dir)}"

@@ -110,14 +110,22 @@ class Stream(Sequence[Examples]):
             return parts[0]
         return sum(parts[1:], parts[0])[np.argsort(np.argsort(numbers, kind="stable"))]
 
+    def first(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The source and the row of each of its first images."""
+        return self._order[:count, 0], self._order[:count, 1]
+
     def images_by(self, batches: int) -> int:
         return int(self.edges[batches])
 
     def classes_by(self, batches: int) -> np.ndarray:
         """Those that the first so many batches hold."""
+        return np.unique(self.labels(batches))
+
+    def labels(self, batches: int = -1) -> np.ndarray:
+        """Of the images in the first so many batches, or in all, source by source."""
         numbers, rows, _ = self._order[: self.edges[batches]].T
         labels = enumerate(self._labels or ())
-        return np.unique(np.concatenate([own[rows[numbers == n]] for n, own in labels]))
+        return np.concatenate([own[rows[numbers == n]] for n, own in labels])
 
     @property
     def task_edges(self) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""The papers' networks, put together from the layers in `networks/`. It loads no backend."""
+"""The papers' networks and ours, made of the layers in `networks/`. It loads no backend."""
 
 from collections.abc import Sequence
-from typing import Any
+from math import prod
+from typing import Any, ClassVar
 
 from lifelong_vae.lazy import networks
 from lifelong_vae.models.network import NETWORKS, Layer, Network
@@ -141,6 +142,58 @@ class ShallowVae(Network):
         return networks.Mlp([300], "leaky_relu")
 
 
+class GridVae(Network):
+    """Ours, for sharp reconstructions at any size: a few latents for each 4×4 block of pixels."""
+
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        """The latents' rows, columns and channels. They are at most an eighth of the values."""
+        side = -(-self.image_size // 4)
+        return side, side, max(1, prod(self.image_shape) // 8 // side**2)
+
+    @property
+    def latent(self) -> int:
+        return prod(self.grid)
+
+    def encoder_trunk(self) -> Layer:
+        return networks.GridEncoderTrunk(self.width)
+
+    def encoder_head(self) -> Layer:
+        return networks.GridEncoderHead(self.grid[2], self.width)
+
+    def decoder_trunk(self) -> Layer:
+        return networks.GridDecoderTrunk(self.grid, self.width)
+
+    def decoder_head(self) -> Layer:
+        return networks.GridDecoderHead(self.channels, self.width, self.output_activation)
+
+
+class GreyGridVae(GridVae):
+    channels = 1
+
+
+class OnFeatures(Network):
+    """Behind a backbone: a linear VAE of its features, which come as images of one pixel."""
+
+    has_density = False
+    latent = 32
+    steps_per_deviation: ClassVar[int] = 12
+    """Of a feature's byte."""
+
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        return 1, 1, self.features
+
+    @property
+    def pixel_range(self) -> tuple[float, float]:
+        """An image's features have a length near 16, however many they are, so rates carry over."""
+        step = 16 / self.features**0.5 / self.steps_per_deviation
+        return -128 * step, 127 * step
+
+    def decoder_head(self) -> Layer:
+        return networks.GridBlock(1, self.features, initializer="glorot")
+
+
 class CnDpmExpert(Network):
     """CN-DPM's for grey images. A later expert is narrow, and also reads the earlier ones."""
 
@@ -181,5 +234,6 @@ class ColourCnDpmExpert(CnDpmExpert):
         return networks.Stack(stack)
 
 
+NETWORKS.update(grid=GridVae, grey_grid=GreyGridVae)
 NETWORKS.update(cndpm=CnDpmExpert, cndpm_colour=ColourCnDpmExpert)
 NETWORKS.update(grey=DensityVae, colour=ColourVae, convolutional=LimixVae, shallow=ShallowVae)

@@ -13,7 +13,7 @@ from scipy.special import log_softmax, logsumexp
 
 from lifelong_vae.models import backend, flops
 from lifelong_vae.models.classifying import ON_BATCH_STATISTICS
-from lifelong_vae.models.component import Component
+from lifelong_vae.models.component import Component, divergence, prior
 
 BATCH_SIZE = 64
 _DRAWS_AT_ONCE = 250
@@ -111,12 +111,26 @@ class Inference:
             ]
             return logsumexp(-np.array(shares, np.float64), axis=0) - np.log(len(shares))
 
-        return _map(bound, self.batch_for(component, len(images), _IMAGES_AT_ONCE, share), images)
+        return in_batches(
+            bound, self.batch_for(component, len(images), _IMAGES_AT_ONCE, share), images
+        )
 
     def reconstruct(
         self, component: Component, images: np.ndarray, noise: np.ndarray
     ) -> np.ndarray:
         return self._run(component, "reconstruct", component.reconstruct, images, noise)
+
+    def divergences(
+        self, component: Component, images: np.ndarray, noise: np.ndarray
+    ) -> np.ndarray:
+        """Each image's KL from the prior, in nats."""
+
+        def divergences(images: KerasTensor, noise: KerasTensor) -> KerasTensor:
+            return divergence(
+                component.encode(images, (), component.condition(images, noise)), prior()
+            )
+
+        return self._run(component, "divergences", divergences, images, noise)
 
     def encode(self, component: Component, images: np.ndarray) -> np.ndarray:
         """Posterior means."""
@@ -171,7 +185,7 @@ class Inference:
             self.compiled(component, name, function, state),
             component.network.as_floats,
         )
-        return _map(lambda batch: compiled(as_floats(batch)), self.batch_size, images)
+        return in_batches(lambda batch: compiled(as_floats(batch)), self.batch_size, images)
 
     def _run(
         self,
@@ -185,14 +199,16 @@ class Inference:
         """`fixed` keeps the usual batch, for a function that takes a batch's statistics."""
         compiled, network = self.compiled(component, name, function), component.network
         size = self.batch_for(component, 0 if fixed else len(arrays[0]), scale * self.batch_size)
-        return _map(lambda *batch: compiled(*(network.as_floats(a) for a in batch)), size, *arrays)
+        return in_batches(
+            lambda *batch: compiled(*(network.as_floats(a) for a in batch)), size, *arrays
+        )
 
 
 def draws_at_once(draws: int) -> int:
     return max(n for n in range(1, _DRAWS_AT_ONCE + 1) if draws % n == 0)
 
 
-def _map(function: Callable[..., Any], size: int, *arrays: np.ndarray) -> np.ndarray:
+def in_batches(function: Callable[..., Any], size: int, *arrays: np.ndarray) -> np.ndarray:
     total = len(arrays[0])
     # The last batch is filled up, so that there is one shape to compile.
     batches = np.arange(ceil(total / size) * size).reshape(-1, size) % total

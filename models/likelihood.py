@@ -6,6 +6,8 @@ from keras import KerasTensor, ops
 
 from lifelong_vae.models.backend import fused
 
+LEAST_VARIANCE = (1 / 255) ** 2
+
 
 def squared_error(outputs: KerasTensor, targets: KerasTensor) -> KerasTensor:
     return ops.sum(ops.square(outputs - targets), axis=-1)
@@ -14,6 +16,15 @@ def squared_error(outputs: KerasTensor, targets: KerasTensor) -> KerasTensor:
 def gaussian(outputs: KerasTensor, targets: KerasTensor) -> KerasTensor:
     """Of variance 1, without its constant."""
     return squared_error(outputs, targets) / 2
+
+
+def calibrated(outputs: KerasTensor, targets: KerasTensor) -> KerasTensor:
+    """A Gaussian with each image's own variance (Rybkin et al., 2021), from 0 for a perfect copy.
+
+    The floor on that variance keeps a blank image from earning without limit.
+    """
+    errors = ops.mean(ops.square(outputs - targets), axis=-1)
+    return targets.shape[-1] / 2 * ops.log1p(errors / LEAST_VARIANCE)
 
 
 @ops.custom_gradient
@@ -38,4 +49,9 @@ def _gradients(upstream: KerasTensor, logits: KerasTensor, targets: KerasTensor)
     return upstream[..., None] * (ops.sigmoid(logits) - targets)
 
 
-MISFITS = {"squared_error": squared_error, "gaussian": gaussian, "bernoulli": bernoulli}
+MISFITS = {
+    "squared_error": squared_error,
+    "gaussian": gaussian,
+    "calibrated": calibrated,
+    "bernoulli": bernoulli,
+}

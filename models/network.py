@@ -24,6 +24,7 @@ NETWORKS: dict[str, type[Network]] = {}
 
 _POOLED = {"pooled_2": (64, 128), "pooled_4": (64, 128, 256, 512)}
 _DENSE = {"dense_100": 100, "dense_200": 200, "dense_256": 256, "dense_400": 400}
+FLAT_CLASSIFIERS = (*_DENSE, "linear")
 _NOISE_INPUTS = 100
 
 
@@ -50,6 +51,8 @@ class Network:
     channels: ClassVar[int] = 3
     has_density: ClassVar[bool] = True
     """Its decoder ends in `output_activation`, and so can give logits."""
+    pretrained: ClassVar[bool] = False
+    """Its `backbone` has learned from other images, and every result must say so."""
     spread: ClassVar[str] = "softplus"
     """Or `exp`: what makes σ from the encoder's output."""
 
@@ -59,7 +62,7 @@ class Network:
     """Without it, the papers' normalisations only scale and shift."""
     variant: Variant = Variant()
     likelihood: str = "squared_error"
-    """Or `gaussian`; or `bernoulli`, which takes logits, and binarised training images."""
+    """Or `gaussian` or `calibrated`; or `bernoulli`, which takes logits, and binarised images."""
     kl_weight: float = 1.0
     precision: str = "float32"
     """Keras's policy within each part. What a part returns is cast to float32."""
@@ -67,6 +70,8 @@ class Network:
     """The class of its components, as `mixture.py` names them."""
     has_vae: bool = True
 
+    features: int = 0
+    """Behind a backbone, how many stand for each image."""
     classes: int = 0
     classifier_layers: str = "strided"
     classifier_width: float = 1.0
@@ -107,7 +112,7 @@ class Network:
 
     def classifier_trunk(self) -> Layer:
         layers, width = self.classifier_layers, self.classifier_width
-        if self.kind == "beside" or layers in _DENSE:
+        if self.kind == "beside" or layers in FLAT_CLASSIFIERS:
             return networks.Stack()
         if layers == "strided":
             return networks.StridedTrunk(width, self.norm)
@@ -117,6 +122,8 @@ class Network:
 
     def classifier_head(self) -> Layer:
         layers, width, exact = self.classifier_layers, self.classifier_width, self.exact_layers
+        if layers == "linear":
+            return networks.Stack([self.output_layer()])
         if self.kind == "beside":  # OCM's §H.2: each component has a whole classifier.
             outputs = self.embedding or self.classes
             if layers == "resnet":
@@ -137,6 +144,10 @@ class Network:
     def output_layer(self) -> Layer:
         """What a classifier's head ends in."""
         return networks.output_block(self.embedding or self.classes, self.cosine_scale)
+
+    def backbone(self) -> Layer:
+        """What `--backbone` takes of it."""
+        return self.encoder_trunk()
 
     def known_classes(self) -> Layer:
         return networks.KnownClasses(self.classes)
@@ -174,7 +185,7 @@ class Network:
 
     def stored(self) -> dict[str, Any]:
         """What a checkpoint holds of it. The run's settings give the rest."""
-        return {"classes": self.classes}
+        return {"classes": self.classes, **({"features": self.features} if self.features else {})}
 
     def from_pixels(self, pixels: Any) -> Any:
         """Floats from 0 to 255, moved to the network's range."""

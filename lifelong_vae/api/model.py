@@ -48,7 +48,9 @@ def train(**flags: Any) -> Model:
     flags = {name: _plain(name, value) for name, value in flags.items()}
     places, destination = _taken(Places, flags), _taken(launch.Destination, flags)
     script = launch.script_for(flags, [flags.get("method", "")])
-    settings, run_dir = launch.settings_and_folder(script, flags, places, destination)
+    settings, run_dir = launch.settings_and_folder(
+        script, flags, places, destination, at_hand=at_hand
+    )
     if at_hand and settings.objective == "translation":
         raise InputError("to translate arrays, save them as a_train and b_train in an .npz file")
     launch.start_training(settings, places, run_dir, destination.overwrite, at_hand)
@@ -86,13 +88,16 @@ class Model:
         self._settings: Any = stored_settings(self._folder)
         startup.start(self._settings.deterministic)
         from lifelong_vae.objectives.registry import job_for
+        from lifelong_vae.runs.configuration import take_backbone
         from lifelong_vae.runs.restoring import restore
 
-        self._method, _ = restore(job_for(self._settings), self._folder)
+        job = job_for(self._settings)
+        take_backbone(job, self._folder)
+        self._backbone, (self._method, _) = job.backbone, restore(job, self._folder)
         self._mixture, self._network = self._method.mixture, self._method.network
         self.run_dir = self._folder.path
         self.metrics = json.loads(self._folder.metrics.read_bytes())
-        self.image_shape = self._network.image_shape
+        self.image_shape = (self._backbone or self._network).image_shape
         self.components = len(self._mixture.components)
         self.classes = distinct_labels(self._folder.read_classes())
         """What `predict` can answer. If a stream's sources share a label, each has its source."""
@@ -108,7 +113,7 @@ class Model:
         return component_weights(self._own(images).losses())
 
     def reconstruct(self, images: ArrayLike) -> np.ndarray:
-        self._require(self._encodes, "reconstruct")
+        self._require(self._encodes and not self._backbone, "reconstruct")
         as_pixels = self._network.as_pixels
         return self._own(images).by_best_component(lambda x, k: as_pixels(x.reconstructions(k)))
 
@@ -133,7 +138,7 @@ class Model:
 
     def decode(self, codes: ArrayLike, component: int | None = None) -> np.ndarray:
         """The images of codes that are like those of `encode` with the same `component`."""
-        self._require(self._encodes, "decode")
+        self._require(self._encodes and not self._backbone, "decode")
         network, marks = (
             self._network,
             self.components * (component is None and self.components > 1),
@@ -149,7 +154,7 @@ class Model:
 
     def score(self, images: ArrayLike) -> dict[str, np.ndarray]:
         """Each image's log-likelihoods under a density, or else its reconstruction's scores."""
-        self._require(self._encodes, "score")
+        self._require(self._encodes and not self._backbone, "score")
         own = self._own(images)
         if self._settings.objective == "density":
             return own.likelihood_scores(self._settings.test_draws, self._method.mixture_weights())
@@ -169,7 +174,8 @@ class Model:
 
     def sample(self, count: int, component: int | None = None, seed: int = 0) -> np.ndarray:
         """From that component, or else from the whole mixture."""
-        self._require(self._network.has_vae and self._network.kind != "translator", "sample")
+        makes_images = self._network.has_vae and not self._backbone
+        self._require(makes_images and self._network.kind != "translator", "sample")
         rng, count = generator(_whole_number(seed, "seed"), "sample"), _whole_number(count, "count")
         check_fits(4 * count * prod(self.image_shape), f"{count:,} samples", "ask for fewer")
         makers = rng.choice(self.components, count, p=self._method.mixture_weights())
@@ -191,7 +197,8 @@ class Model:
         """From pixels in 0–255, shaped as `image_shape`, to the run's main output."""
         from lifelong_vae.api.own_images import MainOutput
 
-        return MainOutput(self._method, self._own(np.zeros((1, *self.image_shape), np.uint8)))
+        blank = np.zeros((1, *self.image_shape), np.uint8)
+        return MainOutput(self._method, self._backbone, self._own(blank), blank)
 
     def learn(
         self,
@@ -219,6 +226,7 @@ class Model:
         if not able:
             what = f"{self._settings.method} for {self._settings.objective}"
             what += "" if self._network.has_vae else ", with no VAE"
+            what += ", behind a backbone" * bool(self._backbone)
             raise InputError(f"{self.run_dir} cannot {verb}: it holds {what}")
 
     def _component(self, number: int) -> Component:
@@ -241,4 +249,5 @@ class Model:
         split = given_images(images, side)
         batches = split.read(np.arange(split.size))
         resized = np.concatenate([fitted(batch, side, channels) for batch in batches])
-        return OwnImages(self._mixture, self._method.inference, resized, "arrays")
+        seen = self._backbone(resized) if self._backbone else resized
+        return OwnImages(self._mixture, self._method.inference, seen, "arrays")

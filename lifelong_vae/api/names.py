@@ -14,4 +14,5 @@ from lifelong_vae.methods.streams.recipe import StreamRecipe
 from lifelong_vae.methods.streams.stream_method import StreamMethod
 from lifelong_vae.methods.tasks.task_method import TaskMethod
 from lifelong_vae.models.network import NETWORKS, Network
+from lifelong_vae.training.lesson import ClosedForm
 from lifelong_vae.training.step import Batch, Step, dot

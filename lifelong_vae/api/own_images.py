@@ -10,6 +10,7 @@ from keras import KerasTensor, ops
 from lifelong_vae.evaluation.evaluator import Evaluator
 from lifelong_vae.methods.method import Method
 from lifelong_vae.models import backend
+from lifelong_vae.models.backbones.backbone import Backbone
 from lifelong_vae.models.component import Component
 from lifelong_vae.models.inference import draws_at_once
 
@@ -88,14 +89,18 @@ class TensorImages:
 class MainOutput(keras.Model):
     """From pixels in 0–255, at the run's size, to class probabilities or to pixels."""
 
-    def __init__(self, method: Method, draws: OwnImages) -> None:
+    def __init__(
+        self, method: Method, backbone: Backbone | None, draws: OwnImages, blank: np.ndarray
+    ) -> None:
         super().__init__()
         self.mixture = method.mixture
         self._classify, self._draws = method.predict, draws
-        self(draws.pixels)  # A method works out what it needs on the host before any trace.
+        self._backbone, self.trunk = backbone, backbone and backbone.layer
+        self(blank)  # A method works out what it needs on the host before any trace.
 
     def call(self, pixels: KerasTensor) -> KerasTensor:
         network = self.mixture.network
+        pixels = self._backbone.on_tensors(pixels) if self._backbone else pixels
         own = TensorImages(self._draws, ops.reshape(pixels, (-1, *network.image_shape)))
         if network.classes:
             return ops.softmax(self._classify(own))  # type: ignore[arg-type]

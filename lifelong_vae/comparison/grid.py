@@ -52,6 +52,10 @@ def sweeps_in(texts: Sequence[str], given: Values, tuned: bool) -> dict[str, lis
             raise InputError(f"--{flag} cannot be swept; {_NOT_SWEPT[flag]}")
         if flag in given:
             raise InputError(f"--{flag} is both given and swept")
+        if tuned and flag == "backbone" and len({each.startswith("hf://") for each in own}) > 1:
+            raise InputError(
+                "--tune would mix pretrained backbones with others; compare them apart"
+            )
         if tuned and flag in SHAPE_THE_DATA:
             raise InputError(f"--tune would choose the easiest --{flag}, so it cannot be swept")
         sweeps.setdefault(flag, []).extend(own)

@@ -34,13 +34,16 @@ class Comparison:
 
     @property
     def groups(self) -> list[list[Cell]]:
-        """The rows that compete: those that agree in the swept flags that every method has."""
+        """The rows that compete: those that agree in the swept flags that every method has.
+
+        A row with a pretrained backbone competes only with others that have one.
+        """
         common = [f for f in self.flags if all(f in dict(c.row.swept) for c in self.cells)]
         if self.trials or len({cell.row.method for cell in self.cells}) == 1:
             common = [flag for flag in common if flag in ("stream", "tasks")]
         groups = defaultdict(list)
         for cell in self.cells:
-            groups[tuple(map(cell.row.text, common))].append(cell)
+            groups[cell.settings.is_pretrained, *map(cell.row.text, common)].append(cell)
         return list(groups.values())
 
     @property
@@ -106,7 +109,8 @@ class Comparison:
             for remark in cell.settings.advantages:
                 remarks[remark][cell.row.method] = None
         notes += [
-            f"{remark.capitalize()}: {', '.join(names)}." for remark, names in remarks.items()
+            f"{remark[0].upper()}{remark[1:]}: {', '.join(names)}."
+            for remark, names in remarks.items()
         ]
         for cell in (*self.trials, *self.cells):
             on = " on validation images" * cell.settings.validation

@@ -1,7 +1,7 @@
 """Turns a command's flags into its settings. Each of these beats the one before:
 
 1. the setting's own default;
-2. the named experiment, and then `--scale=small`;
+2. the named experiment, then `--scale=small`, and then what `auto.py` fits to the data;
 3. the method's `Config`, its parents' first: its plain values, and then its `presets`;
 4. `--scale=tiny`, which shrinks any method;
 5. what the method derives from all those, such as its memories' sizes;
@@ -12,13 +12,14 @@ from dataclasses import Field, fields
 from functools import cache
 from typing import Any, TypeVar
 
-from lifelong_vae.config import plugins
+from lifelong_vae.config import auto, plugins
 from lifelong_vae.config.settings import Settings
 from lifelong_vae.config.stream_settings import StreamSettings
 from lifelong_vae.config.supervised_settings import SupervisedSettings
 from lifelong_vae.config.unsupervised_settings import UnsupervisedSettings
 from lifelong_vae.data.errors import InputError, warn
 from lifelong_vae.methods.flags import Unknown, Values
+from lifelong_vae.models.network import FLAT_CLASSIFIERS
 
 SCRIPTS: dict[str, type[Settings]] = {
     each.kind: each for each in (UnsupervisedSettings, SupervisedSettings, StreamSettings)
@@ -27,12 +28,15 @@ S = TypeVar("S", bound=Settings)
 
 
 def resolve(script: type[S], /, **chosen: Any) -> S:
+    chosen = dict(auto.with_kind_of_model(script, chosen))
     kind = settings_type(script, chosen.get("method"))
     chosen = dict(kind.completed(chosen, kind.objectives))
     chosen = of_use(rebuilt(script.kind, chosen), chosen)
-    preset = preset_of(kind(**chosen))
+    preset = preset_of(kind(**chosen), chosen)
     derived = kind(**{**preset, **chosen}).derived(chosen, preset)
-    settings = kind(**{**preset, **derived, **chosen})
+    settings = kind(**{**preset, **derived, **with_effort(chosen)})
+    if settings.has_backbone:
+        _check_backbone(settings, chosen)
     if settings.objective not in settings.objectives:
         serving = [
             k for k, v in script.methods.items() if settings.objective in v.Config.objectives
@@ -44,9 +48,21 @@ def resolve(script: type[S], /, **chosen: Any) -> S:
     return settings
 
 
-def preset_of(settings: Settings) -> Values:
+def with_effort(chosen: Values) -> Values:
+    """A number of epochs or steps that was asked for is taken at its word."""
+    return {"min_updates": 0, **chosen} if chosen.keys() & {"epochs", "steps_per_batch"} else chosen
+
+
+def _check_backbone(settings: Any, chosen: Values) -> None:
+    if "network" in chosen or settings.classifier_layers not in FLAT_CLASSIFIERS:
+        flag = "network" if "network" in chosen else "classifier_layers"
+        raise InputError(f"--{flag}={chosen[flag]} is for pixels, and --backbone gives features")
+
+
+def preset_of(settings: Settings, chosen: Values) -> Values:
     """Steps 2 to 4."""
-    layers, words = settings.experiment_presets(), settings.words
+    fitted = auto.grid_preset(settings), auto.data_preset(settings, chosen.get("image_size"))
+    layers, words = [*settings.experiment_presets(), *fitted], settings.words
     for config in reversed(type(settings).__mro__[1:]):
         if not issubclass(SCRIPTS[settings.kind], config):
             layers.append({k: v for k, v in vars(config).items() if k in vars(settings)})
@@ -55,6 +71,9 @@ def preset_of(settings: Settings) -> Values:
                     layers.append(values)
     layers.append(settings.tiny_preset() if settings.scale == "tiny" else {})
     preset = {name: value for layer in layers for name, value in layer.items()}
+    layers_named = preset.get("classifier_layers", getattr(settings, "classifier_layers", ""))
+    if settings.has_backbone and layers_named not in FLAT_CLASSIFIERS:
+        preset["classifier_layers"] = "dense_400" if settings.kind == "stream" else "dense_256"
     if strange := preset.keys() - vars(settings).keys():
         raise InputError(f"a preset of {settings.method} names {min(strange)}, which is no setting")
     return preset

@@ -1,19 +1,25 @@
 """The settings that every run has. A run's own are those of its script and of its method."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from lifelong_vae.config.auto import DataShape, grid_preset
+from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.names import as_text
-from lifelong_vae.methods.flags import Flags, Values, setting
+from lifelong_vae.methods.flags import Flags, Unknown, Values, setting
 from lifelong_vae.methods.recipe import Recipe
-from lifelong_vae.models import architectures  # noqa: F401  It fills NETWORKS.
-from lifelong_vae.models.network import Network
+from lifelong_vae.models.architectures import OnFeatures
+from lifelong_vae.models.network import NETWORKS, Network
 
 if TYPE_CHECKING:  # It would slow --help down.
     from lifelong_vae.data.loading import Selection
 
 SCALES = ("paper", "small", "tiny")
+"""Those at which the papers' experiments run."""
 SMALLEST_FOR_SSIM = 11
+_HUB_MODEL = r"hf://[\w.-]+/[\w.-]+"
 
 
 class Settings(Recipe):
@@ -23,13 +29,37 @@ class Settings(Recipe):
     script: ClassVar[str]
     sources_flag: ClassVar[str]
     methods: ClassVar[dict[str, Any]]
+    named: ClassVar[Mapping[str, Any]]
+    """Its named experiments."""
 
     method: str
     objective: str
+    network: str
     scale: str = setting(
         "paper",
-        "paper: the published recipe, for a GPU. small: minutes on a laptop. tiny: for tests.",
-        choices=SCALES,
+        "paper: the published recipe, for a GPU. small: minutes on a laptop. tiny: for tests. "
+        "auto: our recipe, fitted to the data, and the default for images of your own.",
+        choices=(*SCALES, "auto"),
+        of="model",
+    )
+    data_shape: tuple[int, ...] = setting(
+        (),
+        "The number of training images, their side and their channels, to which auto and small "
+        "fit themselves. It is read from the data.",
+        of="data",
+    )
+    backbone: str = setting(
+        "none",
+        "To classify: a frozen trunk in front of the method. patches, which is made from the "
+        "first images; hf://OWNER/MODEL; or a network of your own.",
+        of="model",
+    )
+    patches: int = setting(128, "Filters, each of which gives 18 features.", at_least=1, of="model")
+    mirror_patches: str = setting(
+        "auto",
+        "Whether an image and its mirror get the same features. auto: if the first images of "
+        "each class face both ways alike.",
+        choices=("auto", "yes", "no"),
         of="model",
     )
     continue_from: str | None = setting(
@@ -52,12 +82,59 @@ class Settings(Recipe):
     )
     likelihood: str = setting(
         "squared_error",
-        "A VAE's misfit, unless it is a density: the papers' summed squared error, or a Gaussian "
-        "of variance 1.",
-        choices=("squared_error", "gaussian"),
+        "A VAE's misfit, unless it is a density: the papers' summed squared error, a Gaussian "
+        "of variance 1, or one calibrated to each image's error, which is sharper.",
+        choices=("squared_error", "gaussian", "calibrated"),
         of="model",
     )
     deterministic: bool = setting(False, "Make a GPU repeat its results exactly, more slowly.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.data_shape and (len(self.data_shape) != 3 or min(self.data_shape) < 1):
+            raise InputError("--data_shape takes three numbers above 0: images, side and channels")
+        known = ("none", "patches", *NETWORKS)
+        if self.backbone not in known and not re.fullmatch(_HUB_MODEL, self.backbone):
+            raise Unknown("backbone", self.backbone, (*known, "hf://OWNER/MODEL"))
+        if self.has_backbone and self.objective != "classification":
+            raise InputError(f"--backbone is for classification, and not for {self.objective}")
+        for name in ("augment", "thresholded", "grey"):
+            if self.has_backbone and getattr(self, name, False):
+                raise InputError(f"--{name} is for pixels, and --backbone leaves only features")
+
+    @property
+    def shape(self) -> DataShape | None:
+        return DataShape(*self.data_shape) if self.data_shape else None
+
+    @property
+    def training_images(self) -> int | None:
+        if not self.shape:
+            return None
+        return min(self.shape.images, len(self.sources) * (self.train_images or self.shape.images))
+
+    @property
+    def has_backbone(self) -> bool:
+        return self.backbone != "none"
+
+    @property
+    def is_pretrained(self) -> bool:
+        own = NETWORKS.get(self.backbone)
+        return own.pretrained if own else self.backbone.startswith("hf://")
+
+    @property
+    def advantages(self) -> list[str]:
+        own = [f"given a pretrained backbone, {self.backbone}"] * self.is_pretrained
+        return [*super().advantages, *own]
+
+    @property
+    def is_light(self) -> bool:
+        """It takes the small scale's presets."""
+        return self.scale in ("small", "auto")
+
+    @classmethod
+    def is_named(cls, chosen: Values) -> bool:
+        """Whether those flags mean one of the papers' experiments."""
+        return chosen.get(cls.sources_flag, getattr(cls, cls.sources_flag)) in cls.named
 
     @classmethod
     def completed(cls, chosen: Values, objectives: tuple[str, ...]) -> Values:
@@ -79,12 +156,17 @@ class Settings(Recipe):
     @property
     def words(self) -> set[str]:
         """What a key of a method's `presets` may ask for."""
-        is_named = self.sources != listed(self.experiment)
+        # A protocol's networks and thresholds are for pixels.
+        is_named = self.sources != listed(self.experiment) and not self.has_backbone
         return {
             *(self.sources_flag, self.objective, self.scale, self.stand_in),
             "named" if is_named else "list",
             "capped" if self.train_images else "uncapped",
             f"{self.max_components}_components",
+            *["small"] * self.is_light,
+            *["backbone"] * self.has_backbone,
+            *["grid"] * bool(grid_preset(self)),
+            *["few_images"] * bool(self.shape and self.shape.is_few),
         }
 
     @property
@@ -112,7 +194,7 @@ class Settings(Recipe):
 
     @property
     def network_type(self) -> type[Network]:
-        raise NotImplementedError
+        return OnFeatures if self.has_backbone else NETWORKS[self.network]
 
     def selection(self) -> "Selection":
         from lifelong_vae.data.loading import Selection
@@ -125,7 +207,8 @@ class Settings(Recipe):
     @property
     def title(self) -> str:
         what = f"{self.method} on {as_text(self.experiment)} ({self.scale} scale, seed {self.seed})"
-        remarks = "; ".join(filter(None, [self.remark, *self.advantages]))
+        behind = f"behind {self.backbone}" * (self.has_backbone and not self.is_pretrained)
+        remarks = "; ".join(filter(None, [self.remark, behind, *self.advantages]))
         return ": ".join(filter(None, [what, remarks]))
 
     @property

@@ -6,7 +6,7 @@ from lifelong_vae.data.errors import InputError
 from lifelong_vae.methods.flags import Values, setting
 from lifelong_vae.methods.registries import STREAM_METHODS
 from lifelong_vae.methods.streams.recipe import StreamRecipe
-from lifelong_vae.models.network import NETWORKS, Network
+from lifelong_vae.models.network import NETWORKS
 
 _NAMES = {name: None for objective in OBJECTIVES.values() for name in objective.streams}
 
@@ -16,6 +16,7 @@ class StreamSettings(Settings, StreamRecipe):
     script = "train_ocm.py"
     sources_flag = "stream"
     methods = STREAM_METHODS
+    named = _NAMES
 
     stream: str = setting("split_mnist", f"{', '.join(_NAMES)}, or a list of SOURCE[+transform].")
     objective: str = setting(
@@ -57,7 +58,7 @@ class StreamSettings(Settings, StreamRecipe):
     network: str = setting(
         "grey",
         "The VAE: the paper's dense ones for grey and for colour images, LIMix's convolutional "
-        "one, our shallow one for colour images on a CPU, or a network of your own.",
+        "one, our shallow one for colour images on a CPU, our sharp grids, or one of your own.",
         choices=NETWORKS,
         of="model",
     )
@@ -75,8 +76,8 @@ class StreamSettings(Settings, StreamRecipe):
     kl_weight: float = setting(1.0, "β, the KL's weight in the ELBO.", above=0, of="model")
     classifier_layers: str = setting(
         "dense_400",
-        "Two hidden layers of that size, or the slim ResNet-18.",
-        choices=("dense_400", "dense_100", "resnet"),
+        "Two hidden layers of that size, none, or the slim ResNet-18.",
+        choices=("dense_400", "dense_100", "linear", "resnet"),
         of="model",
     )
     classifier_width: float = setting(1.0, "As --width, for the ResNet.", above=0, of="model")
@@ -128,6 +129,8 @@ class StreamSettings(Settings, StreamRecipe):
 
     @classmethod
     def completed(cls, chosen: Values, objectives: tuple[str, ...]) -> Values:
+        if chosen.get("backbone", "none") != "none":
+            objectives = ("classification",)
         named = (name for name in objectives if chosen.get("stream") in OBJECTIVES[name].streams)
         objective = chosen.get("objective", next(named, objectives[0]))
         first = next(iter(OBJECTIVES.get(objective, OBJECTIVES["density"]).streams))
@@ -135,7 +138,7 @@ class StreamSettings(Settings, StreamRecipe):
 
     def experiment_presets(self) -> list[Values]:
         objective = OBJECTIVES[self.objective]
-        small = [objective.small, SMALL.get(self.stand_in, {})] if self.scale == "small" else []
+        small = [objective.small, SMALL.get(self.stand_in, {})] if self.is_light else []
         return [PAPER, objective.paper, objective.streams[self.stand_in][1], *small]
 
     def tiny_preset(self) -> Values:
@@ -149,16 +152,13 @@ class StreamSettings(Settings, StreamRecipe):
     @property
     def words(self) -> set[str]:
         sources, _ = OBJECTIVES[self.objective].streams[self.stand_in]
-        return {*super().words, listed(sources)[0].partition("+")[0]}
+        first = listed(sources)[0].partition("+")[0]
+        return {*super().words, *[first] * (not self.has_backbone)}
 
     @property
     def sources(self) -> list[str]:
         named = OBJECTIVES[self.objective].streams
         return listed(named[self.stream][0] if self.stream in named else self.stream)
-
-    @property
-    def network_type(self) -> type[Network]:
-        return NETWORKS[self.network]
 
     @property
     def fills_gpu(self) -> bool:

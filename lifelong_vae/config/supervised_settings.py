@@ -63,8 +63,8 @@ class SupervisedSettings(TaskSettings):
     )
     classifier_layers: str = setting(
         "strided",
-        "The classifier of msfirc, msfirrc, split_cifar, split_mnist or permuted_mnist, or "
-        "those of FROMP on CIFAR and of VCL.",
+        "The classifier of msfirc, msfirrc, split_cifar, split_mnist or permuted_mnist, "
+        "those of FROMP on CIFAR and of VCL, or one with no hidden layer.",
         choices=(
             "strided",
             "pooled_2",
@@ -73,6 +73,7 @@ class SupervisedSettings(TaskSettings):
             "dense_100",
             "dropout",
             "dense_200",
+            "linear",
         ),
         of="model",
     )
@@ -151,9 +152,9 @@ class SupervisedSettings(TaskSettings):
     def experiment_presets(self) -> list[Values]:
         """With the graph of the authors' scripts. The small scale is ours, with plainer layers."""
         presets = super().experiment_presets()
-        if self.network != "convolutional":
+        if self.network != "convolutional" or self.has_backbone:
             presets.append({"grey": False})
-        if self.scale == "small" or self.objective == "translation":
+        if self.is_light or self.has_backbone or self.objective == "translation":
             return presets
         graph = {
             "exact_layers": True,

@@ -8,7 +8,7 @@ from lifelong_vae.data.errors import InputError
 from lifelong_vae.methods.flags import Values, setting
 from lifelong_vae.methods.registries import TASK_METHODS
 from lifelong_vae.methods.tasks.recipe import TaskRecipe
-from lifelong_vae.models.network import NETWORKS, Network
+from lifelong_vae.models.network import NETWORKS
 
 _SHORT: Values = {"batch_norm": True, "learning_rate": 1e-3}
 _SMALL: Values = {
@@ -33,8 +33,6 @@ _TINY: Values = {
 class TaskSettings(Settings, TaskRecipe):
     sources_flag = "tasks"
     methods = TASK_METHODS
-    named: ClassVar[Mapping[str, str]]
-    """The tasks of each named experiment."""
     experiments: ClassVar[Mapping[str, Values]]
     scaled: ClassVar[Mapping[tuple[str, str], Values]]
     """What an experiment changes at one scale."""
@@ -43,7 +41,7 @@ class TaskSettings(Settings, TaskRecipe):
     method: str = setting("limix", "One of those listed above.", of="model")
     network: str = setting(
         "convolutional",
-        "LIMix's VAE, one of OCM's, or a network of your own.",
+        "LIMix's VAE, one of OCM's, our sharp grids, or a network of your own.",
         choices=NETWORKS,
         of="model",
     )
@@ -63,8 +61,8 @@ class TaskSettings(Settings, TaskRecipe):
             raise InputError(f"--image_size must be at least {SMALLEST_FOR_SSIM}, for SSIM")
 
     def experiment_presets(self) -> list[Values]:
-        small = _SMALL if self.scale == "small" else {}
-        own = self.scaled.get((self.scale, self.stand_in), {})
+        small = _SMALL if self.is_light else {}
+        own = self.scaled.get(("small" if self.is_light else self.scale, self.stand_in), {})
         return [self.experiments.get(self.stand_in, {}), small, own]
 
     def tiny_preset(self) -> Values:
@@ -77,7 +75,3 @@ class TaskSettings(Settings, TaskRecipe):
     @property
     def sources(self) -> list[str]:
         return listed(self.named.get(self.tasks, self.tasks))
-
-    @property
-    def network_type(self) -> type[Network]:
-        return NETWORKS[self.network]

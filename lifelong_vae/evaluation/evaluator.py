@@ -24,7 +24,11 @@ class Evaluator(Router):
         return -self.losses().min(axis=1).astype(np.float64)
 
     def reconstruction_scores(self, component: Component, rows: np.ndarray) -> Scores:
-        return self.compared(lambda block: self.take(block).reconstructions(component), rows)
+        scores = self.compared(lambda block: self.take(block).reconstructions(component), rows)
+        if self.network.likelihood == "calibrated":  # It buys its sharpness with nats.
+            some = self.take(rows)
+            scores["kl"] = self.inference.divergences(component, some.pixels, some.noise("route"))
+        return scores
 
     def compared(self, outputs: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Scores:
         """Scores `outputs` of some rows against those images, a block at a time."""

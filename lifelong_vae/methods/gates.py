@@ -7,13 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.lazy import np, scipy
+from lifelong_vae.methods import changes
 from lifelong_vae.methods.flags import Flags, setting
 from lifelong_vae.methods.replay import labelled
 
 if TYPE_CHECKING:
     from lifelong_vae.models.component import Component
+
+_FEWEST_TO_TEST = 256
 
 
 class Gated(Flags):
@@ -30,7 +34,7 @@ class Decision:
     nearest: int
     """The component to reuse if none may be added."""
     distances: list[float]
-    """K for each component, from mean losses; or the ratio gate's ratios."""
+    """K for each component, from mean losses; or what our gates measure."""
     probabilities: list[float] | None = None
 
 
@@ -63,6 +67,18 @@ class Evidence:
         return np.array(list(latest.values()))
 
     @cached_property
+    def new_sketch(self) -> np.ndarray:
+        return task_sketch(self._method, self._task)
+
+    @property
+    def own_sketches(self) -> list[np.ndarray]:
+        """Of each component's own last task."""
+        if len(self._method.sketches) < len(self._method.assignments):
+            raise InputError("this run is from before --gate=shift, and lacks what that compares")
+        latest = dict(zip(self._method.assignments, self._method.sketches, strict=True))
+        return list(latest.values())
+
+    @cached_property
     def _losses(self) -> tuple[np.ndarray, ...]:
         """Where the loss has a cross-entropy, a component labels its samples, as for replay."""
         method = self._method
@@ -87,7 +103,15 @@ def task_fit(method: Any, component: Component, task: Examples) -> list[float]:
     rng = method.rng("fit")
     pixels = task.pixels[rng.permutation(len(task))[: method.recipe.gate_images]]
     losses = method.inference.losses(component, pixels, component.host_noise(len(pixels), rng))
-    return [float(losses.mean()), float(method.network.as_floats(pixels).var(axis=0).sum())]
+    loss = float(losses.mean())
+    if method.network.likelihood == "calibrated":  # It is the log of an error, and has no ratios.
+        loss = float(np.exp(2 * loss / pixels[0].size))
+    return [loss, float(method.network.as_floats(pixels).var(axis=0).sum())]
+
+
+def task_sketch(method: Any, task: Examples) -> np.ndarray:
+    rows = method.rng("sketch").permutation(len(task))[: method.recipe.gate_images]
+    return changes.summarise(task.pixels[rows])
 
 
 def threshold(evidence: Evidence, recipe: Any) -> Decision:
@@ -119,8 +143,17 @@ def ratio(evidence: Evidence, recipe: Any) -> Decision:
     return _nearest_within((loss / references).tolist(), recipe.max_ratio)
 
 
+def shift(evidence: Evidence, recipe: Any) -> Decision:
+    """Ours. A component is reused only if a test cannot tell the new images from its last ones."""
+    new = evidence.new_sketch
+    surprises = [max(0.0, changes.surprise(own, new)) for own in evidence.own_sketches]
+    # A few images would pass any test, and then be learned by heart at the others' cost.
+    is_enough = changes.size(new) >= min(_FEWEST_TO_TEST, recipe.gate_images)
+    return _nearest_within(surprises, recipe.change_threshold if is_enough else -1)
+
+
 GATES: dict[str, Callable[[Evidence, Any], Decision]] = {
-    gate.__name__: gate for gate in (threshold, dirichlet, ratio)
+    gate.__name__: gate for gate in (threshold, dirichlet, ratio, shift)
 }
 
 

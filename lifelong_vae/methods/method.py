@@ -12,8 +12,9 @@ from lifelong_vae.data.examples import Examples
 from lifelong_vae.data.randomness import generator
 from lifelong_vae.lazy import Tensor, Variable, backend, keras, np, ops
 from lifelong_vae.methods.recipe import Recipe
+from lifelong_vae.models import flops
 from lifelong_vae.training.constants import Watched
-from lifelong_vae.training.lesson import Lesson
+from lifelong_vae.training.lesson import ClosedForm, Lesson
 from lifelong_vae.training.loop import Columns, Compilation, Loop
 from lifelong_vae.training.observer import Record
 from lifelong_vae.training.state import Optimizer, State, WeightState
@@ -60,7 +61,7 @@ class Method(Watched, ABC):
         """Called before training on a stage. May grow the mixture or fill a memory."""
 
     @abstractmethod
-    def lessons(self, stage: Examples, /) -> list[Lesson]:
+    def lessons(self, stage: Examples, /) -> Sequence[Lesson | ClosedForm]:
         """What to train in this stage. It runs again after a resume, so it must change nothing."""
 
     def end(self, stage: Examples, /) -> Record | None:
@@ -124,6 +125,10 @@ class Method(Watched, ABC):
 
     def add_weight_state(self, name: str) -> WeightState:
         return WeightState(self.training_state, name)
+
+    def count_flops(self, operations: int) -> None:
+        """Adds heavy work on the host to the run's cost. Compiled work counts by itself."""
+        flops.record(lambda: operations)
 
     def rng(self, *purpose: str | int) -> np.random.Generator:
         return generator(self.recipe.seed, self.stage, *purpose)

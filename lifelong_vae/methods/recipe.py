@@ -29,6 +29,12 @@ class Recipe(Flags):
     optimizer: str = setting("adam", "Adam, or plain SGD.", choices=("adam", "sgd"))
     learning_rate: float = setting(2e-4, "The optimiser's rate.", above=0)
     beta_1: float = setting(0.5, "Adam's first decay rate.", at_least=0, below=1)
+    min_updates: int = setting(
+        0,
+        "However few the images, take at least so many steps on each task, or on the whole "
+        "stream. --epochs or --steps_per_batch lifts it.",
+        at_least=0,
+    )
     max_components: int | None = setting(
         None, "At this many components, the mixture stops growing.", at_least=1
     )
@@ -37,6 +43,11 @@ class Recipe(Flags):
 
         @property
         def objective(self) -> str: ...
+
+    @property
+    def training_images(self) -> int | None:
+        """About how many there are in all, if the run's scale has looked."""
+        return None
 
     @property
     def unused(self) -> Collection[str]:

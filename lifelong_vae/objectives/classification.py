@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from lifelong_vae.config.resolve import with_method
 from lifelong_vae.config.supervised_settings import SupervisedSettings
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.data.labels import class_names
+from lifelong_vae.data.loading import whole
+from lifelong_vae.evaluation import trivial
 from lifelong_vae.evaluation.analysis import Analyst, auxiliary_examples
 from lifelong_vae.evaluation.on_classes import ClassScorer
 from lifelong_vae.methods.tasks.task_method import TaskMethod
@@ -37,7 +40,15 @@ class ClassificationJob(TaskJob):
     def arrange(self) -> list[Examples]:
         labels = self.numbered_labels(by_task=self.settings.has_heads)
         self.classes = len(self.outputs)
-        return [Examples(t.train.pixels, own) for t, own in zip(self.tasks, labels, strict=True)]
+        pairs = zip(self.tasks, labels, strict=True)
+        return [Examples(whole(task.train.pixels), own) for task, own in pairs]
+
+    def trivial(self) -> dict[str, Any]:
+        taught = [each.labels for each in self.stages]
+        pairs = zip(taught, self.test_labels, strict=True)
+        if not self.settings.has_heads:
+            pairs = zip([np.concatenate(taught)] * len(taught), self.test_labels, strict=True)
+        return trivial.on_average([trivial.commonest_class(*pair) for pair in pairs])
 
     def helpers(self) -> dict[str, Job]:
         if not self.settings.analysis:
@@ -58,7 +69,7 @@ class ClassificationJob(TaskJob):
         method, sampling = scorer.method, self.settings.sampling
         truth, guesses = scorer.outcomes()
         figures = {"confusion": plots.confusion(truth, guesses, class_names(self.outputs))}
-        if method.network.has_vae:
+        if method.network.has_vae and not self.backbone:
             figures["samples"] = pictures.samples(method.mixture, method.inference, sampling)
             if method.network.kind != "gan":
                 figures["reconstructions"] = pictures.reconstructions(self.shown(scorer))
@@ -80,12 +91,13 @@ class _Auxiliary(Job):
 
     def __init__(self, parent: ClassificationJob, examples: Examples) -> None:
         super().__init__(with_method(parent.settings, "finetune", analysis=False))
-        self.tasks, self.stages = parent.tasks, [examples]
+        self.tasks, self.stages, self.backbone = parent.tasks, [examples], parent.backbone
 
     @property
     def network(self) -> Network:
-        whole, classes = ClassificationJob(self.settings).network, self.stages[0].labels.max() + 1
-        return replace(whole, has_vae=False, classes=int(classes))
+        job = ClassificationJob(self.settings)
+        job.backbone = self.backbone
+        return replace(job.network, has_vae=False, classes=int(self.stages[0].labels.max() + 1))
 
     def observer(self, method: Any) -> Observer:
         return Observer()

@@ -1,7 +1,6 @@
 """Task-free learning with OCM and its baselines: here, density estimation."""
 
 from dataclasses import replace
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.limits import check_fits
 from lifelong_vae.data.streams import Drift, Imbalance, Stream, arrange, stream_tasks
 from lifelong_vae.data.tasks import Task
+from lifelong_vae.evaluation import trivial
 from lifelong_vae.evaluation.course import Course, course_of
 from lifelong_vae.evaluation.on_streams import Effort, StreamScorer
 from lifelong_vae.methods.method import Method
@@ -34,7 +34,8 @@ class StreamJob(Job):
         super().__init__(settings)
         held = settings.long_term_size + settings.short_term_size + settings.batch_size
         advice = "lower --long_term_size, --short_term_size, --memory_budget or --batch_size"
-        check_fits(held * prod(self.network.image_shape), f"memories of {held:,} images", advice)
+        each = settings.image_size**2 * settings.network_type.channels
+        check_fits(held * each, f"memories of {held:,} images", advice)
         budget = (settings.evaluate_every, settings.curve_images, settings.test_draws)
         self.effort = Effort(*budget, each_batch=settings.transfer)
 
@@ -61,6 +62,17 @@ class StreamJob(Job):
                 f"--method={settings.method} needs task boundaries, and this stream is one task"
             )
         return stream
+
+    def first_images(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.stages.first(count)
+
+    @property
+    def repeats_images(self) -> bool:
+        return self.settings.shuffled_passes > 1
+
+    def trivial(self) -> dict[str, Any]:
+        each = [trivial.mean_image(task, self.network) for task in self.tasks]
+        return trivial.on_average(each, [len(task.test.pixels) for task in self.tasks])
 
     def method(self, mixture: Mixture | None = None) -> Method:
         method = super().method(mixture)
@@ -115,15 +127,16 @@ class StreamJob(Job):
         metrics, figures = self.score(scorer, history)
         figures |= self.progress_figures(method, history)
         if method.mixture.network.has_vae:
+            elbos = {"elbo_on_memory": "the memory", "elbo_on_stream": "the whole stream"}
+            figures["elbo"] = plots.along_stream(history, elbos, "ELBO, nats")
+        if method.mixture.network.has_vae and not self.backbone:
             shown = []
             for number, source in enumerate(self.tasks):
                 evaluator = scorer.evaluator(source.test.pixels, number, COLUMNS)
                 shown.append((source.name, evaluator, evaluator.routes()[0]))
-            elbos = {"elbo_on_memory": "the memory", "elbo_on_stream": "the whole stream"}
             figures["reconstructions"] = pictures.reconstructions(shown)
             figures["samples"] = pictures.samples(method.mixture, method.inference, "gaussian")
-            figures["elbo"] = plots.along_stream(history, elbos, "ELBO, nats")
-        if len(method.long_term):
+        if len(method.long_term) and not self.backbone:
             figures["memory"] = pictures.memory(method.long_term.pixels)
         if self.settings.transfer:
             reference = self.helped["reference"].history

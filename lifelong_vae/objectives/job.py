@@ -15,9 +15,12 @@ from lifelong_vae.data.sources import Source
 from lifelong_vae.data.tasks import Task, load_tasks
 from lifelong_vae.devices import startup
 from lifelong_vae.methods.method import Method
+from lifelong_vae.models.backbones.backbone import FIRST_IMAGES
 from lifelong_vae.models.inference import Inference
 from lifelong_vae.models.mixture import Mixture
 from lifelong_vae.models.network import Network
+from lifelong_vae.models.routing import spread
+from lifelong_vae.objectives.features import as_features, backbone_for
 from lifelong_vae.training.observer import Observer, Record
 
 Evaluation = tuple[dict[str, Any], dict[str, Figure]]
@@ -42,19 +45,23 @@ class Job(ABC):
     """A classifier's classes. Loading the data adds its own to those that the model has."""
 
     tasks: list[Task]
+    pictured: list[Task]
+    """The same, with their pixels even behind a backbone."""
     test_labels: Sequence[np.ndarray] = ()
     stages: Sequence[Any] = ()
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.helped: dict[str, Finished] = {}
+        self.backbone = backbone_for(settings)
 
     @property
     def network(self) -> Network:
         """Its fields take the settings of the same names."""
         settings, kind = self.settings, self.settings.network_type
         named = {each.name for each in fields(Network)} & {*vars(settings), "variant"}
-        return kind(**{name: getattr(settings, name) for name in named})
+        features = self.backbone.width if self.backbone else 0
+        return kind(**{name: getattr(settings, name) for name in named}, features=features)
 
     def method(self, mixture: Mixture | None = None) -> Method:
         settings = self.settings
@@ -66,8 +73,27 @@ class Job(ABC):
         settings = self.settings
         selection = replace(settings.selection(), by_place=self.holds_out_by_place)
         where = (places.data_dir, places.download, at_hand, self.last_seen)
-        self.tasks = load_tasks(settings.sources, selection, *where)
+        self.tasks = self.pictured = load_tasks(settings.sources, selection, *where)
         self.stages = self.arrange()
+        if self.backbone:
+            first = None if self.backbone.is_fitted else self.first_images(FIRST_IMAGES)
+            self.tasks = as_features(self.backbone, self.tasks, first, self.repeats_images)
+            self.stages = self.arrange()
+            print(f"Backbone: {self.backbone.summary}", flush=True)
+
+    def first_images(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The task and the row of each of the first training images that the method meets."""
+        rows = spread(len(self.tasks[0].train.pixels), count)
+        return np.zeros_like(rows), rows
+
+    @property
+    def repeats_images(self) -> bool:
+        """Whether a training image is fetched more than once."""
+        return False
+
+    def trivial(self) -> dict[str, Any]:
+        """What a guess that has learned next to nothing scores on the test images."""
+        raise NotImplementedError
 
     def numbered_labels(self, by_source: bool = False, by_task: bool = False) -> list[np.ndarray]:
         """Each task's training labels, as numbers of outputs. It also sets `test_labels`."""

@@ -1,11 +1,13 @@
 """Task-free classification: one output over all classes, and no task known at test time."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from lifelong_vae.data.labels import class_names
+from lifelong_vae.evaluation import trivial
 from lifelong_vae.evaluation.on_stream_classes import PredictionScorer
 from lifelong_vae.methods.streams.stream_method import StreamMethod
 from lifelong_vae.models.network import Network
@@ -30,6 +32,9 @@ class StreamClassificationJob(StreamJob):
 
     def training_labels(self) -> list[np.ndarray]:
         return self.numbered_labels(by_source=True)
+
+    def trivial(self) -> dict[str, Any]:
+        return trivial.commonest_class(self.stages.labels(), np.concatenate(self.test_labels))
 
     def observer(self, method: StreamMethod) -> PredictionScorer:
         return PredictionScorer(method, *self.watched, self.test_labels)

@@ -1,10 +1,12 @@
 """What the task-by-task jobs have in common."""
 
 from abc import abstractmethod
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from lifelong_vae.config.task_settings import TaskSettings
+from lifelong_vae.evaluation import trivial
 from lifelong_vae.evaluation.on_tasks import Schedule, TaskScorer
 from lifelong_vae.methods.method import Method
 from lifelong_vae.methods.tasks.limix import Limix
@@ -38,6 +40,9 @@ class TaskJob(Job):
     def figures(self, scorer: TaskScorer) -> dict[str, Figure]:
         """Those that the objective adds, once the scorer has given its metrics."""
 
+    def trivial(self) -> dict[str, Any]:
+        return trivial.on_average([trivial.mean_image(task, self.network) for task in self.tasks])
+
     def shown(self, scorer: TaskScorer) -> pictures.Shown:
         shown = []
         for task, name in enumerate(self.settings.sources):
@@ -52,7 +57,8 @@ class TaskJob(Job):
             curves = plots.learning_curves(points, names, settings.epochs, self.curve_label)
             figures["learning_curves"] = curves
         if isinstance(method, Limix) and events(history, "gate"):
-            by_ratio = method.recipe.gate == "ratio"
-            threshold = method.recipe.max_ratio if by_ratio else method.recipe.threshold
-            figures["gate"] = plots.gate(history, names, threshold, by_ratio)
+            recipe = method.recipe
+            ours = {"ratio": recipe.max_ratio, "shift": recipe.change_threshold}
+            limit = ours.get(recipe.gate, recipe.threshold)
+            figures["gate"] = plots.gate(history, names, limit, recipe.gate)
         return metrics, figures

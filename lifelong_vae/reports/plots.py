@@ -46,8 +46,13 @@ def learning_curves(records: list[Record], names: Sequence[str], epochs: int, la
     return figure
 
 
-def gate(history: list[Record], names: Sequence[str], threshold: float, by_ratio: bool) -> Figure:
-    figure, axes = canvas("", "ratio of losses (our gate)" if by_ratio else "distance K")
+def gate(history: list[Record], names: Sequence[str], threshold: float, kind: str) -> Figure:
+    ours = {
+        "ratio": ("ratio of losses (our gate)", "--max_ratio"),
+        "shift": ("standard deviations (our gate)", "--change_threshold"),
+    }
+    measure, limit = ours.get(kind, ("distance K", "V"))
+    figure, axes = canvas("", measure)
     records = events(history, "gate")
     for component in range(len(records[-1]["distances"])):
         points = [
@@ -56,7 +61,7 @@ def gate(history: list[Record], names: Sequence[str], threshold: float, by_ratio
             if component < len(record["distances"])
         ]
         axes.plot(*zip(*points, strict=True), "o", label=f"component {component}")
-    label = f"{'--max_ratio' if by_ratio else 'V'} = {threshold:g}"
+    label = f"{limit} = {threshold:g}"
     axes.axhline(threshold, color="0.3", linestyle="--", label=label)
     labels = [
         f"{shortened(names[record['stage']])}\n{'new' if record['grew'] else 'reused'}"
@@ -69,7 +74,7 @@ def gate(history: list[Record], names: Sequence[str], threshold: float, by_ratio
     knee = max(threshold, top / 64)
     axes.set_yscale("symlog", linthresh=knee, base=2)
     ticks = [0, *(knee * 2**power for power in range(-1, 7))]
-    axes.set_yticks(ticks, [f"{tick:.{int(by_ratio)}f}" for tick in ticks])
+    axes.set_yticks(ticks, [f"{tick:.{int(kind == 'ratio')}f}" for tick in ticks])
     axes.minorticks_off()
     axes.set(xlim=(-0.5, len(records) - 0.5), ylim=(0, top))
     figure.legend(loc="outside right upper")

@@ -11,7 +11,7 @@ from lifelong_vae.reports import pages
 from lifelong_vae.reports.captions import CAPTIONS
 from lifelong_vae.reports.figures import as_png, shortened, styled
 from lifelong_vae.reports.risk_plots import summed_risks
-from lifelong_vae.reports.tables import facts, tables
+from lifelong_vae.reports.tables import facts, shortfall, tables
 from lifelong_vae.training.observer import Record, events
 
 
@@ -32,6 +32,7 @@ def render(sections: Sequence[Section]) -> str:
     functions = {
         "facts": facts,
         "tables": tables,
+        "shortfall": shortfall,
         "pictures": _pictures,
         "class_names": class_names,
     }

@@ -5,6 +5,8 @@ from typing import Any
 
 from matplotlib.ticker import EngFormatter
 
+from lifelong_vae.evaluation import trivial
+
 MEASURES = (
     *("mean_forgetting", "backward_transfer", "forward_transfer"),
     *("anytime_accuracy", "worst_case_accuracy"),
@@ -30,6 +32,9 @@ class Table:
 
 def facts(metrics: dict[str, Any]) -> dict[str, str]:
     found = {"components": str(metrics["components"])}
+    if "trivial" in metrics:
+        score, own, other, _ = trivial.compared(metrics)
+        found = {score: f"{own:.2f}, where {metrics['trivial']['name']} has {other:.2f}", **found}
     if "assignments" in metrics:
         found["assignments"] = str(metrics["assignments"])
     for group in ("parameters", "memory"):
@@ -49,6 +54,13 @@ def facts(metrics: dict[str, Any]) -> dict[str, str]:
         found[f"by {other['name']}"] = f"{scores}, on {other['images']:,} images"
     effort = f"{metrics['updates']:,} updates, in {metrics['train_seconds']:,.0f} s"
     return {**found, "the model has had": effort}
+
+
+def shortfall(metrics: dict[str, Any]) -> str:
+    """Nothing, if the run beats the trivial guess."""
+    score, own, other, is_better = trivial.compared(metrics)
+    words = f"this run does not beat {metrics['trivial']['name']}: its {score} is {own:.2f}"
+    return "" if is_better else f"{words}, against {other:.2f}"
 
 
 def tables(metrics: dict[str, Any]) -> list[Table]:

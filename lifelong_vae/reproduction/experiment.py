@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lifelong_vae.config.resolve import resolve
-from lifelong_vae.config.settings import Settings
+from lifelong_vae.config.settings import SCALES, Settings
 from lifelong_vae.config.task_settings import TaskSettings
 from lifelong_vae.data.catalogue import FULL_SIZES
 from lifelong_vae.data.errors import InputError, warn
@@ -43,6 +43,8 @@ class Experiment:
 
     def changes(self, settings: Settings) -> tuple[str, ...] | None:
         """The further flags that give those settings. None if they contradict its own."""
+        if settings.has_backbone or settings.scale not in SCALES:
+            return None  # Such a recipe is ours, and speaks for no experiment of theirs.
         usual = _in_effect(self.settings(settings.scale, settings.seed))
         if not isinstance(settings, self.settings_type) or settings.method != usual["method"]:
             return None

@@ -82,7 +82,8 @@ def mixture_in(state: dict[str, Any], network: Network, classes: int = 0) -> Mix
     """With the settings' network, and outputs for at least so many classes."""
     stored = state["mixture"]["network"]
     network = migrations.network_of(stored, network)
-    mixture = Mixture(replace(network, classes=max(classes, stored["classes"])))
+    sizes = {"classes": max(classes, stored["classes"]), "features": stored.get("features", 0)}
+    mixture = Mixture(replace(network, **sizes))
     mixture.seed = state["mixture"]["seed"]
     mixture.lay_out(state["mixture"])
     for part, weights in zip(mixture.distinct_parts(), state["weights"], strict=True):

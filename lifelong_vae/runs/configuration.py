@@ -6,13 +6,16 @@ from importlib import import_module
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from lifelong_vae.config.settings import Settings
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.loading import Images
+from lifelong_vae.data.readers.npz import NPZ_ERRORS
 from lifelong_vae.devices.startup import Device
 from lifelong_vae.methods.flags import as_flag
 from lifelong_vae.objectives.job import Job
-from lifelong_vae.runs.folder import RunFolder, reading
+from lifelong_vae.runs.folder import RunFolder, reading, replacing
 from lifelong_vae.runs.stored_settings import as_json, stored_settings
 
 _COMPARED = {"sha256": "images", "labels_sha256": "labels", "classes": "class names"}
@@ -28,6 +31,7 @@ def configuration(job: Job, device: Device) -> dict[str, Any]:
         "device": device.name,
         "versions": {"python": platform.python_version(), **versions},
         "sources": _sources(job),
+        **({"backbone": job.backbone.facts} if job.backbone else {}),
         **({"classes": job.outputs} if job.outputs else {}),
     }
 
@@ -36,6 +40,26 @@ def take_over(job: Job, folder: RunFolder) -> None:
     """Before loading the data of a run that has begun."""
     job.outputs, job.last_seen = folder.read_classes(), folder.read_paths()
     job.holds_out_by_place = folder.holds_out_by_place()
+    if folder.backbone.exists() or folder.checkpoint.exists():
+        take_backbone(job, folder)
+
+
+def take_backbone(job: Job, folder: RunFolder) -> None:
+    if not job.backbone:
+        return
+    try:
+        with folder.backbone.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            state = dict(archive)
+    except NPZ_ERRORS as error:
+        raise InputError(f"{folder.backbone} is not a readable backbone ({error})") from error
+    with reading(folder.backbone):
+        job.backbone.set_state(state)
+
+
+def keep_backbone(job: Job, folder: RunFolder) -> None:
+    if job.backbone and not folder.backbone.exists():
+        with replacing(folder.backbone) as file:
+            np.savez(file, allow_pickle=False, **job.backbone.get_state())
 
 
 def check_settings(folder: RunFolder, settings: Settings) -> None:

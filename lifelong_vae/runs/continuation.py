@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from lifelong_vae.config.resolve import of_use, preset_of
+from lifelong_vae.config.resolve import of_use, preset_of, with_effort
 from lifelong_vae.config.settings import Settings
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.runs.folder import RunFolder
@@ -35,7 +35,8 @@ def continued(script: type[Settings], run_dir: Path | None = None, /, **chosen: 
     if "extractor" not in chosen:
         earlier = with_trusted_extractor(earlier)
     return replace(
-        earlier, **{**_of_the_data(earlier, chosen), **earlier.implied(chosen), **chosen}
+        earlier,
+        **{**_of_the_data(earlier, chosen), **earlier.implied(chosen), **with_effort(chosen)},
     )
 
 
@@ -50,7 +51,9 @@ def _of_the_data(earlier: Settings, chosen: dict[str, Any]) -> dict[str, Any]:
     """The settings that belong to the data start afresh, as its name defines them."""
     fresh = _defaults(earlier, of="data")
     named = replace(earlier, **fresh | chosen)
-    return fresh | {name: value for name, value in preset_of(named).items() if name in fresh}
+    return fresh | {
+        name: value for name, value in preset_of(named, chosen).items() if name in fresh
+    }
 
 
 def _defaults(settings: Settings, of: str) -> dict[str, Any]:

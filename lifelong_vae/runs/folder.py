@@ -23,6 +23,7 @@ class RunFolder:
         self.metrics = path / "metrics.json"
         self.log = path / "log.jsonl"
         self.checkpoint = path / "checkpoint" / "state.npz"
+        self.backbone = path / "checkpoint" / "backbone.npz"
         self.figures = path / "figures"
         self.events = path / "tensorboard"
         self.report = path / "report.html"
@@ -86,7 +87,7 @@ class RunFolder:
         for helper in [self.path / "reference", *self.path.glob("auxiliary/*")]:
             RunFolder(helper).delete_run(figures)
         events = self.events.glob("events.out.tfevents.*")
-        for path in (self.metrics, self.checkpoint, self.log, self.report, *events):
+        for path in (self.metrics, self.checkpoint, self.backbone, self.log, self.report, *events):
             path.unlink(missing_ok=True)
         for name in figures:
             self.figure(name).unlink(missing_ok=True)
@@ -94,7 +95,7 @@ class RunFolder:
 
     def refuse_other_files(self, figures: Iterable[str]) -> None:
         """A new run must not overwrite anything that it did not write."""
-        ours = [self.metrics, self.log, self.checkpoint, self.report]
+        ours = [self.metrics, self.log, self.checkpoint, self.backbone, self.report]
         ours += [*map(self.figure, figures), *self.events.glob("events.out.tfevents.*")]
         if taken := [path.name for path in ours if path.exists()]:
             raise InputError(

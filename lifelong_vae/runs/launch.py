@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lifelong_vae.config import auto
 from lifelong_vae.config.resolve import SCRIPTS, rebuilt, resolve
 from lifelong_vae.config.settings import Places, Settings
 from lifelong_vae.config.supervised_settings import SupervisedSettings
@@ -12,6 +13,7 @@ from lifelong_vae.data.errors import InputError, warn
 from lifelong_vae.devices import startup
 from lifelong_vae.methods.flags import Flags, Values, setting
 from lifelong_vae.runs.continuation import continued, finished_folder
+from lifelong_vae.runs.fitting import Fitting
 from lifelong_vae.runs.folder import RunFolder
 from lifelong_vae.runs.stored_settings import as_begun, default_folder
 
@@ -42,6 +44,7 @@ def script_for(flags: Values, methods: Sequence[str]) -> type[Settings]:
         return SCRIPTS["unsupervised" if flags["objective"] == "reconstruction" else "supervised"]
     known = (SupervisedSettings.methods.get(name) for name in methods)
     classifies = any(each and each.Config.objectives[0] != "reconstruction" for each in known)
+    classifies |= flags.get("backbone", "none") != "none"
     is_named = flags.get("tasks") in SupervisedSettings.named
     return SCRIPTS["supervised" if classifies or is_named else "unsupervised"]
 
@@ -52,12 +55,15 @@ def settings_and_folder(
     places: Places,
     destination: Destination,
     runs_dir: Path = Path("runs"),
+    at_hand: Mapping[str, "Source"] | None = None,
 ) -> tuple[Settings, Path]:
     run_dir = destination.run_dir
+    resumed = None if destination.overwrite else run_dir
+    fitting = Fitting(script, places, at_hand or {}, resumed)
     if chosen.get("continue_from"):
-        settings = continued(script, None if destination.overwrite else run_dir, **chosen)
+        settings = fitting.carried_on(continued(script, resumed, **chosen), chosen)
     else:
-        settings = resolve(script, **chosen, **_implied_objective(script, chosen, places))
+        settings = fitting.resolved({**chosen, **_implied_objective(script, chosen, places)})
     if destination.overwrite:
         return settings, run_dir or default_folder(settings, vars(settings), runs_dir)
     run_dir = run_dir or default_folder(settings, chosen, runs_dir)
@@ -88,7 +94,9 @@ def start_training(
     startup.announce(device, settings.wants_gpu)
     from lifelong_vae.runs import run
 
-    names = (settings.sources_flag, "objective", "method", "scale", "max_components")
+    if settings.scale == "auto" and not settings.continue_from:
+        print(auto.summary(settings), flush=True)
+    names = (settings.sources_flag, "objective", "method", "scale", "max_components", "data_shape")
     usual = resolve(type(settings), **{k: v for k, v in settings.in_effect.items() if k in names})
     for warning in settings.warnings(usual):
         warn(warning)

@@ -11,7 +11,7 @@ from lifelong_vae.runs import checkpoint, configuration
 from lifelong_vae.runs.folder import RunFolder, write_json
 from lifelong_vae.runs.log import logging_to
 from lifelong_vae.runs.restoring import begin_or_resume
-from lifelong_vae.training.progress_bar import ProgressBar
+from lifelong_vae.training.progress_bar import FORECAST, SLOW, ProgressBar
 from lifelong_vae.training.trainer import Progress, Trainer
 
 
@@ -22,6 +22,7 @@ def learn(job: Job, folder: RunFolder, device: Device) -> tuple[Method, Progress
     else:
         folder.refuse_other_files(CAPTIONS)
         write_json(folder.config, configuration.configuration(job, device))
+    configuration.keep_backbone(job, folder)
     for name, helper in job.helpers().items():
         print(f"Training {name}, which the scores need", flush=True)
         learned, record = learn(helper, RunFolder(folder.path / name), device)
@@ -42,7 +43,8 @@ def learn(job: Job, folder: RunFolder, device: Device) -> tuple[Method, Progress
         state = {"method": method.get_state(), "progress": vars(progress)}
         checkpoint.save(folder.checkpoint, method.mixture, **state)
 
-    bar = ProgressBar(job.sizes, job.unit, progress.updates, advise_small=slow)
+    advice = SLOW if slow else FORECAST if job.settings.scale == "auto" else None
+    bar = ProgressBar(job.sizes, job.unit, progress.updates, advice)
     with logging_to(folder, progress.history) as write, closing(bar):
         observer, by_epoch = job.observer(method), job.unit == "task"
         Trainer(method, job.stages, observer, progress, bar, save, write, by_epoch).run()

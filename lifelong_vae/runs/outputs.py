@@ -17,7 +17,7 @@ RESULTS = {
 
 def check_page(path: Path) -> None:
     for folder in map(RunFolder, list(path.resolve().parents)[:2]):
-        kept = (folder.config, folder.metrics, folder.log, folder.checkpoint)
+        kept = (folder.config, folder.metrics, folder.log, folder.checkpoint, folder.backbone)
         if folder.config.is_file() and path.resolve() in kept:
             raise InputError(f"{path} is part of a run; choose another --report")
     _check(path, _PAGE, "--report")

@@ -31,7 +31,7 @@ from lifelong_vae.runs.stored_settings import (
 
 
 def describe(settings: Settings) -> dict[str, Any]:
-    """What `--dry_run` prints. It loads no data set."""
+    """What `--dry_run` prints."""
     component = Mixture(job_for(settings).network).grow()
     parameters = {"one_component": count_parameters([component])}
     return {**as_json(settings), "sources": settings.sources, "parameters": parameters}
@@ -49,11 +49,14 @@ def train(
     if folder.config.exists() and not overwrite:
         configuration.check_settings(folder, settings)
         configuration.take_over(job, folder)
+        if settings.continue_from and job.backbone and not job.backbone.is_fitted:
+            configuration.take_backbone(job, finished_folder(settings.continue_from))
     elif settings.continue_from:
         earlier = finished_folder(settings.continue_from)
         if earlier.path.resolve() == run_dir.resolve():
             raise InputError("a run cannot overwrite the one that it carries on from")
         job.outputs = earlier.read_classes()
+        configuration.take_backbone(job, earlier)
     job.load(places, at_hand)
     print(f"Run folder: {as_text(str(folder.path))}", flush=True)
     with folder.locked():

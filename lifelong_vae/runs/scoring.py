@@ -2,6 +2,7 @@
 
 from math import prod
 
+from lifelong_vae.data.errors import warn
 from lifelong_vae.data.names import as_text
 from lifelong_vae.evaluation.cost import cost
 from lifelong_vae.methods.method import Method
@@ -24,6 +25,7 @@ def score_and_report(
     parameters["model"] += sum(prod(w.shape) for w in method.own_weights(mixture.components[-1]))
     if "student" in mixture.companions:
         parameters["student"] = count_parameters([mixture.companions["student"]])
+    images = sum(job.sizes) // max(1, getattr(job.settings, "shuffled_passes", 0))
     metrics = {
         **({"scored_on": "validation"} if job.settings.validation else {}),
         **({"given": job.settings.advantages} if job.settings.advantages else {}),
@@ -31,18 +33,21 @@ def score_and_report(
         "parameters": parameters,
         "updates": progress.updates,
         "train_seconds": round(progress.seconds, 1),
-        "cost": cost(method, progress.flops),
+        "cost": cost(method, progress.flops, job.backbone, images),
         **scores,
+        "trivial": job.trivial(),
     }
     write_json(folder.metrics, metrics)
     if len(names := tables.task_names(metrics)) > 1:
         for score, matrix in metrics.get("forgetting", {}).items():
             drawn["forgetting"] = plots.task_matrix(matrix, names, score)
-    figures.save({"data": pictures.sources(job.tasks), **drawn}, folder.figures)
+    figures.save({"data": pictures.sources(job.pictured), **drawn}, folder.figures)
     title, stored = job.settings.title, folder.read_config()
     summaries = {as_text(task.source): task.summary for task in job.tasks}
     section = report.Section(title, stored, metrics, folder.figures, progress.history, summaries)
     write_text(folder.report, report.render([section]))
     print(f"\n{tables.as_text(section.title, metrics)}", flush=True)
     print(f"\nReport: {as_text(str(folder.report))}", flush=True)
+    if shortfall := tables.shortfall(metrics):
+        warn(shortfall)
     return section

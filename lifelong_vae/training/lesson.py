@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -46,6 +46,11 @@ class Lesson:
     first_step: int = 0
     """Its steps' keys are counted from here."""
 
+    @property
+    def names(self) -> list[str]:
+        """Of each step's losses."""
+        return list(self.loop.optimizers)
+
     def rows(self, first: int, count: int) -> np.ndarray:
         """The images of those steps. An epoch draws them without replacement while they last."""
         if self.order is not None:
@@ -88,3 +93,17 @@ class Lesson:
             rows = self.rows(first, count)
             yield self.loop.run(self.first_step + first, rows, key, columns, extras)
             first += count
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    """In place of a lesson: one update that needs no gradient. It runs on the host."""
+
+    update: Callable[[], float]
+    """It returns a loss, for the log."""
+    names = ("model",)
+    steps = steps_per_epoch = 1
+
+    def chunks(self, first: int = 0, pause_every: int | None = None) -> Iterator[np.ndarray]:
+        if not first:
+            yield np.array([[self.update()]])

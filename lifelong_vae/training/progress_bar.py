@@ -5,20 +5,28 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from lifelong_vae.data.progress import progress_bar
 
-_SECONDS_BEFORE_ADVICE = 20
+
+class Advice(NamedTuple):
+    seconds: float
+    """Of training, from which the time left is measured."""
+    words: str
+
+
+SLOW = Advice(20, "On this CPU the rest will take about {}. --scale=small takes minutes.")
+FORECAST = Advice(3, "The rest of the training will take about {}.")
 
 
 class ProgressBar:
-    def __init__(self, sizes: Sequence[int], unit: str, done: int, advise_small: bool) -> None:
+    def __init__(self, sizes: Sequence[int], unit: str, done: int, advice: Advice | None) -> None:
         """`sizes` holds the number of images in each stage, and `unit` is a stage's name."""
         self._sizes = sizes
         self._left = list(accumulate(reversed(sizes)))[::-1]
         self._unit = unit
-        self._advise_small = advise_small
+        self._advice = advice
         self._first_chunk: tuple[float, float] | None = None
         self._bar = progress_bar(
             initial=done,
@@ -42,18 +50,18 @@ class ProgressBar:
     def advance(self, steps: int, loss: float) -> None:
         self._bar.set_postfix_str(f"loss {loss:.1f}, components {self._components}", refresh=False)
         self._bar.update(steps)
-        if self._advise_small:
-            self._advise()
+        if self._advice:
+            self._advise(self._advice)
 
-    def _advise(self) -> None:
+    def _advise(self, advice: Advice) -> None:
         bar, now = self._bar, time.monotonic()
         # The first chunk's time is mostly compilation.
         started, done = self._first_chunk = self._first_chunk or (now, bar.n)
-        if now - started >= _SECONDS_BEFORE_ADVICE:
+        if now - started >= advice.seconds:
             left = timedelta(seconds=round((bar.total - bar.n) * (now - started) / (bar.n - done)))
-            bar.write(f"On this CPU the rest will take about {left}. --scale=small takes minutes.")
+            bar.write(advice.words.format(left))
             sys.stdout.flush()
-            self._advise_small = False
+            self._advice = None
 
     def close(self) -> None:
         self._bar.close()

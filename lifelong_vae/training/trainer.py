@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from lifelong_vae.models import flops
-from lifelong_vae.training.lesson import Lesson
+from lifelong_vae.training.lesson import ClosedForm, Lesson
 from lifelong_vae.training.observer import Observer, Record
 from lifelong_vae.training.progress_bar import ProgressBar
 
@@ -93,7 +93,7 @@ class Trainer:
         method.stage += 1
         progress.begun, progress.planned, progress.lesson = False, False, 0
 
-    def _learn_lesson(self, lesson: Lesson) -> None:
+    def _learn_lesson(self, lesson: Lesson | ClosedForm) -> None:
         progress = self.progress
         period = lesson.steps_per_epoch if self.by_epoch else lesson.steps
         for losses in lesson.chunks(progress.step, period):
@@ -103,7 +103,7 @@ class Trainer:
             progress.loss_sums = sums.tolist()
             if progress.step % period == 0:
                 # Rounded, because the order of the sum depends on the chunks.
-                means = zip(lesson.loop.optimizers, (sums / period).round(4).tolist(), strict=True)
+                means = zip(lesson.names, (sums / period).round(4).tolist(), strict=True)
                 self._log({"event": "loss", **dict(means)})
                 progress.loss_sums = []
                 if self.by_epoch:

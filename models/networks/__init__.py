@@ -25,6 +25,12 @@ from lifelong_vae.models.networks.encoders import (
     EncoderTrunk32,
     EncoderTrunk64,
 )
+from lifelong_vae.models.networks.grid import (
+    GridDecoderHead,
+    GridDecoderTrunk,
+    GridEncoderHead,
+    GridEncoderTrunk,
+)
 from lifelong_vae.models.networks.lateral import convolutional_column, dense_column, residual_column
 from lifelong_vae.models.networks.mlp import Mlp, MlpDecoderHead, MlpEncoderHead
 from lifelong_vae.models.networks.resnet import ResidualBlock, SlimResNet18

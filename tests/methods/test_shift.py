@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lifelong_vae.data.examples import Examples
-from lifelong_vae.methods.streams.changes import sketches, summarise, surprise
+from lifelong_vae.methods.changes import sketches, summarise, surprise
 from lifelong_vae.methods.streams.shift import Shift
 from lifelong_vae.models.inference import Inference
 from lifelong_vae.models.mixture import Mixture

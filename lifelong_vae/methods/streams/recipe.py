@@ -1,5 +1,6 @@
 """The settings that the stream methods share, and how their memories divide a budget."""
 
+from math import ceil
 from typing import ClassVar
 
 from lifelong_vae.data.errors import InputError
@@ -65,7 +66,9 @@ class StreamRecipe(Recipe):
     def steps_on(self, images: int) -> int:
         """For one arriving batch, on a memory of so many images."""
         steps_per_epoch = max(1, images // self.batch_size)
-        return self.steps_per_batch or max(1, round(self.epochs * steps_per_epoch))
+        batches = ceil((self.training_images or 0) / self.batch_size)
+        own = self.steps_per_batch or max(1, round(self.epochs * steps_per_epoch))
+        return max(own, batches and self.min_updates // batches)
 
     def most_waiting(self, short_term_size: int) -> int:
         """The most images that the short-term memory ever holds: here, the arriving batch."""

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.lazy import Tensor, np, ops, scipy
+from lifelong_vae.methods.changes import summarise, surprise
 from lifelong_vae.methods.flags import setting
 from lifelong_vae.methods.registries import STREAM_METHODS
-from lifelong_vae.methods.streams.changes import summarise, surprise
 from lifelong_vae.methods.streams.stream_method import StreamMethod
 from lifelong_vae.models.network import CLASSIFIER, PARTS, VAE
 from lifelong_vae.training.buffer import reservoir
@@ -63,6 +63,7 @@ class Shift(StreamMethod):
             "generation": {"kl_weight": 0.01, "epochs": 1.0, "memory_budget": 1000},
             "classification": {"kl_weight": 0.25, "short_term_size": 256},
             "generation|cifar10|cifar100": {"network": "shallow"},
+            "grid": {"kl_weight": 1.0},
             "tiny": {"memory_budget": 256, "trial_images": 128},
         }
 

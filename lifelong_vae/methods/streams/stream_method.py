@@ -12,7 +12,7 @@ from lifelong_vae.lazy import Tensor, np
 from lifelong_vae.methods.method import Method
 from lifelong_vae.methods.streams.recipe import StreamRecipe
 from lifelong_vae.models.network import HEADS, PARTS
-from lifelong_vae.training.lesson import Lesson
+from lifelong_vae.training.lesson import ClosedForm, Lesson
 from lifelong_vae.training.observer import Record
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class StreamMethod(Method):
         self.remember(batch)
         return None
 
-    def lessons(self, batch: Examples) -> list[Lesson]:
+    def lessons(self, batch: Examples) -> Sequence[Lesson | ClosedForm]:
         newest, memory = len(self.mixture.components) - 1, self.memory
         steps = self.recipe.steps_on(len(memory))
         return [self.plan(newest, HEADS if newest else PARTS, memory, steps)]

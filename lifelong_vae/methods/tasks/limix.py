@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.lazy import Tensor, backend
-from lifelong_vae.methods.gates import GATES, Evidence, task_fit
+from lifelong_vae.methods.gates import GATES, Evidence, task_fit, task_sketch
 from lifelong_vae.methods.registries import TASK_METHODS
 from lifelong_vae.methods.replay import generate_replay, labelled, scaled_replay
 from lifelong_vae.methods.tasks.limix_config import LimixConfig
@@ -31,9 +31,10 @@ class Limix(TaskMethod):
         pass
 
     recipe: LimixConfig
-    saved = (*TaskMethod.saved, "fits")
+    saved = (*TaskMethod.saved, "fits", "sketches")
     fits: Sequence[list[float]] = ()
     """For each task, how its component fitted it at its end."""
+    sketches: Sequence[Any] = ()
 
     @property
     def task_known_at_test(self) -> bool:
@@ -89,10 +90,12 @@ class Limix(TaskMethod):
     def end(self, task: Examples) -> None:
         if not self.task_known_at_test:
             self.fits = [*self.fits, task_fit(self, self.active, task)]
+            self.sketches = [*self.sketches, task_sketch(self, task)]
         super().end(task)
 
     def replay_for(self, images: int) -> int:
-        return self.recipe.replay_images or scaled_replay(images)
+        asked = self.recipe.replay_images
+        return scaled_replay(images) if asked is None else asked
 
     @property
     def capacity(self) -> int:
@@ -100,8 +103,8 @@ class Limix(TaskMethod):
         return self.largest_task + may_replay * self.replay_for(self.largest_task)
 
     def lessons(self, task: Examples) -> list[Lesson]:
-        if (snapshot := self.snapshot) is not None:
-            rng, count = self.rng("replay"), self.replay_for(len(task))
+        if (snapshot := self.snapshot) is not None and (count := self.replay_for(len(task))):
+            rng = self.rng("replay")
             pixels = generate_replay(self.inference, snapshot, count, rng, self.recipe.sampling)
             task += labelled(self.inference, snapshot, pixels, rng)
         return [self.plan(task, self.for_the_student() if self.has_student else None)]
@@ -143,6 +146,9 @@ class Limix(TaskMethod):
         # The first task's Adam also holds the trunks, so it cannot serve a later one.
         lasts = self.recipe.lasting_adam == "all" and self.trainable == self.own
         return f"{{}} {self.assignments[-1]}" if lasts else "{}"
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state({"sketches": (), **state})  # A checkpoint of 0.1.0 has none.
 
     def lasting_optimizers(self) -> list[str]:
         reusable = [f"{name} {k}" for name in self.active.objectives() for k in self.assignments]

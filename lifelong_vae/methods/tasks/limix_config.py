@@ -8,18 +8,30 @@ from lifelong_vae.methods.gates import GATES, Gated
 from lifelong_vae.methods.replay import REPLAY_IMAGES
 from lifelong_vae.methods.tasks.recipe import TaskRecipe
 
+_OURS = ("ratio", "shift")
+_READS = {
+    "threshold": ("threshold", "concentration"),
+    "dirichlet": ("threshold", "concentration"),
+    "ratio": ("max_ratio",),
+    "shift": ("change_threshold",),
+}
+
 
 class LimixConfig(Gated, TaskRecipe):
     objectives = (*TaskRecipe.objectives, "translation")
 
     gate: str = setting(
         "threshold",
-        "The rule of the authors' scripts, the paper's Dirichlet process, or our ratio of "
-        "losses. A list of sources takes ratio, unless --threshold is given.",
+        "The rule of the authors' scripts, the paper's Dirichlet process, our ratio of "
+        "losses, or our test for a shift. A list of sources takes ratio, or at --scale=auto shift, "
+        "unless --threshold is given.",
         choices=GATES,
     )
     max_ratio: float = setting(
         1.6, "The ratio gate adds a component if every ratio exceeds this.", above=0
+    )
+    change_threshold: float = setting(
+        7.0, "The shift gate adds a component past so many standard deviations.", above=0
     )
     concentration: float = setting(0.0, "The Dirichlet gate's a.", at_least=0)
     copy_heads: bool = setting(
@@ -31,7 +43,7 @@ class LimixConfig(Gated, TaskRecipe):
         None,
         "Images that a reused component generates. With none, the scripts' 49,984, scaled down "
         "for a task of fewer than 50,000.",
-        at_least=1,
+        at_least=0,
         of="data",
     )
     lasting_adam: str = setting(
@@ -46,6 +58,10 @@ class LimixConfig(Gated, TaskRecipe):
         "classification|translation": {"threshold": 100.0},
         "msfirrc": {"threshold": 180.0},
         "small": {"threshold": 120.0, "concentration": 3.0},
+        "auto": {"gate": "shift"},
+        # A grid's samples are only texture, so it is reused only for images like its own.
+        "grid": {"gate": "shift", "replay_images": 0, "copy_heads": True},
+        "grid|backbone": {"share_trunks": False, "student": False},
         "cccos": {"threshold": 0.0},
         "split_mnist|permuted_mnist|split_cifar": {"threshold": 10.0},
         "small split_mnist": {"threshold": 30.0},
@@ -66,22 +82,26 @@ class LimixConfig(Gated, TaskRecipe):
     def unused(self) -> tuple[str, ...]:
         if self.objective == "translation":
             gating = "gate", "gate_images", "threshold", "max_ratio", "concentration"
-            return *gating, "student", "replay_images", "max_components"
+            return *gating, "change_threshold", "student", "replay_images", "max_components"
         return ("student",) if self.objective == "classification" else ()
 
     def implied(self, chosen: Values) -> Values:
-        has_v = self.gate == "ratio" and "threshold" in chosen
-        gate = chosen.get("gate", "threshold" if has_v else self.gate)
-        others = {"threshold", "concentration"} if gate == "ratio" else {"max_ratio"}
-        if unused := others & chosen.keys():
+        gate = chosen.get("gate", self.gate)
+        if "gate" not in chosen and gate in _OURS:
+            gate = next((name for name, own in _READS.items() if own[0] in chosen), gate)
+        strange = {flag for own in _READS.values() for flag in own} - set(_READS.get(gate, ()))
+        if gate in _READS and (unused := strange & chosen.keys()):
             raise InputError(
-                f"--gate={gate} has no use for --{min(unused)}: --max_ratio is for "
-                "--gate=ratio, --threshold for the other two, and --concentration for dirichlet"
+                f"--gate={gate} has no use for --{min(unused)}: --max_ratio is for ratio, "
+                "--change_threshold for shift, --threshold for the other two, and "
+                "--concentration for dirichlet"
             )
-        return {"gate": gate}
+        # Any other gate may reuse a component for unlike images.
+        replay = {"replay_images": None} if gate != "shift" and self.replay_images == 0 else {}
+        return {"gate": gate, **replay}
 
     def warnings(self, usual: Any) -> list[str]:
-        has_v = self.gate != "ratio" and "threshold" not in self.unused
+        has_v = self.gate not in _OURS and "threshold" not in self.unused
         if has_v and self.image_size != usual.image_size and 0 < self.threshold == usual.threshold:
             return [
                 f"V = {self.threshold:g} is a summed error chosen for {usual.image_size}-pixel "

@@ -15,6 +15,7 @@ class TaskRecipe(Sampling, Recipe):
     """`--analysis` measures that replay."""
 
     epochs: int = setting(20, "Passes over each task.", at_least=1)
+    cosine_decay: bool = setting(False, "Within each task, the rate falls to 0 along a cosine.")
 
     @property
     def has_heads(self) -> bool:

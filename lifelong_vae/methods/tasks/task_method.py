@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from lifelong_vae.data.examples import Examples
-from lifelong_vae.lazy import np
+from lifelong_vae.lazy import Tensor, np
 from lifelong_vae.methods.method import Method
 from lifelong_vae.methods.tasks.recipe import TaskRecipe
 from lifelong_vae.models.network import DECODER, PARTS
 from lifelong_vae.training.lesson import Lesson
+from lifelong_vae.training.loop import padded
 from lifelong_vae.training.observer import Record
 from lifelong_vae.training.samples import LONGEST_BLOCK, Maker, Samples
+from lifelong_vae.training.step import Batch, Step
 
 if TYPE_CHECKING:
     from lifelong_vae.models.component import Component
@@ -105,7 +108,8 @@ class TaskMethod(Method):
         return "{}"
 
     def typical_steps(self, images: int) -> int:
-        return self.recipe.epochs * max(1, images // self.recipe.batch_size)
+        epochs = self.recipe.epochs
+        return epochs * max(1, images // self.recipe.batch_size, self.recipe.min_updates // epochs)
 
     @property
     def capacity(self) -> int:
@@ -135,9 +139,22 @@ class TaskMethod(Method):
             steps=steps,
             seed=self.lesson_seed(),
             capacity=capacity,
+            extras={"rate": self._rates(steps)} if self.recipe.cosine_decay else {},
             supply=samples,
             generated=generated,
         )
+
+    def _rates(self, steps: int) -> np.ndarray:
+        shares = (1 + np.cos(np.pi * np.arange(steps) / steps)) / 2
+        # A length that many tasks have in common lets them share a compilation.
+        return padded(self.recipe.learning_rate * shares.astype("f4"), 2 ** steps.bit_length())
+
+    def train_step(self, step: Step) -> list[Tensor]:
+        batch = Batch(step.batch)
+        if (rate := batch.pop("rate", None)) is not None:
+            for optimizer in step.optimizers.values():
+                optimizer.set_rate(rate)
+        return super().train_step(replace(step, batch=batch))
 
     def _caches_trunk(self, images: int, examples: Examples) -> bool:
         """Whether to compute a frozen encoder trunk's outputs once, and not in every epoch."""

@@ -19,8 +19,11 @@ class BatchEnsemble(TaskMethod):
 
     class Config(TaskMethod.Config):
         variant = Variant(deep_trunk=True)
-        advantages = ["given each test image's task"]
         unused = ("max_components",)
+
+        @property
+        def advantages(self) -> list[str]:
+            return [*super().advantages, "given each test image's task"]
 
     task_known_at_test = True
 

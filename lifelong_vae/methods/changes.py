@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from lifelong_vae.data.randomness import generator
 from lifelong_vae.lazy import np
 
 _GRID = 4
 _RIDGE = 0.3
+_MOST_CHANNELS, _DIRECTIONS = 3, 64
 
 
 def summarise(pixels: np.ndarray) -> np.ndarray:
@@ -15,7 +17,13 @@ def summarise(pixels: np.ndarray) -> np.ndarray:
 
 
 def sketches(pixels: np.ndarray) -> np.ndarray:
-    """Each image's mean colour, and its contrast, in each cell of a 4×4 grid."""
+    """Each image's mean colour, and its contrast, in each cell of a 4×4 grid.
+
+    Of features, it is their shadows on a few fixed directions.
+    """
+    if (features := pixels.shape[3]) > _MOST_CHANNELS:  # A backbone's.
+        directions = generator(0, "sketch").standard_normal((features, _DIRECTIONS))
+        return pixels.reshape(len(pixels), features) @ directions / features**0.5
     grid = min(_GRID, pixels.shape[1])
     rows = np.array_split(pixels.astype(np.float64), grid, axis=1)
     cells = [cell for row in rows for cell in np.array_split(row, grid, axis=2)]

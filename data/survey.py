@@ -1,0 +1,62 @@
+"""A glance at some sources: how many images they have, how large, and whether in colour."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lifelong_vae.data.catalogue import CATALOGUE, EMBEDDED
+from lifelong_vae.data.loading import using
+from lifelong_vae.data.randomness import generator
+from lifelong_vae.data.sources import Source, find_source, find_sources, is_path
+from lifelong_vae.data.split import Choices, Reading
+from lifelong_vae.data.transforms import choices_in, chosen_rows, parse_task
+
+_GLANCE = 64
+_LEFT_TO_TRAIN = 0.8
+
+
+def has_own(names: Sequence[str], data_dir: Path, at_hand: Mapping[str, Source]) -> bool:
+    """Whether any is a user's own file, folder or array, and not a set that is known by name."""
+
+    def is_own(name: str) -> bool:
+        if name in CATALOGUE or name in EMBEDDED:
+            return False
+        if name in at_hand or is_path(name):
+            return True
+        source = find_source(name, data_dir, download=False, paired=False)
+        return source is not None and source.kind != "tfds"
+
+    return any(is_own(parse_task(name)[0]) for name in names)
+
+
+def survey(
+    names: Sequence[str],
+    data_dir: Path,
+    download: bool,
+    paired: bool,
+    at_hand: Mapping[str, Source],
+    skip_unreadable: bool,
+) -> tuple[int, int, int]:
+    """All their training images; the largest of their usual shorter sides; and 1 or 3 channels."""
+    parsed = list(map(parse_task, names))
+    wanted = [name for name, _ in parsed if name not in at_hand]
+    sources = {**at_hand, **find_sources(wanted, data_dir, download, paired)}
+    readings: dict[tuple[str, Choices], Reading] = {}
+    images, side, channels = 0, 1, 1
+    for name, transforms in parsed:
+        choices = replace(choices_in(transforms), skip_unreadable=skip_unreadable)
+        sides: list[int] = []
+        with using(name):
+            if (name, choices) not in readings:
+                readings[name, choices] = sources[name].read(choices)
+            train, test = readings[name, choices].train, readings[name, choices].test
+            rows, _ = chosen_rows(train.size, train.labels, transforms, 0, train.class_names)
+            few = train.select(rows).sample(_GLANCE, generator(0, "survey"))
+            for batch in few.read(np.arange(few.size)):
+                sides += [min(batch.shape[1:3])] * len(batch)
+                channels = 3 if (batch != batch[..., :1]).any() else channels
+        images += round(len(rows) * (1 if test else _LEFT_TO_TRAIN))
+        side = max(side, int(np.median(sides or 1)))
+    return max(1, images), side, channels

@@ -1,0 +1,141 @@
+"""Streaming linear discriminant analysis (Hayes and Kanan, CVPR Workshops 2020)."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from lifelong_vae.data.examples import Examples
+from lifelong_vae.data.limits import check_fits
+from lifelong_vae.lazy import Tensor, np, scipy
+from lifelong_vae.methods.flags import setting
+from lifelong_vae.methods.registries import STREAM_METHODS
+from lifelong_vae.methods.streams.stream_method import StreamMethod
+from lifelong_vae.training.lesson import ClosedForm
+
+if TYPE_CHECKING:
+    from lifelong_vae.models.component import Component
+    from lifelong_vae.models.routing import Router
+
+_NEVER = -1e30
+"""The logit of a class that has not come."""
+
+
+class Slda(StreamMethod):
+    """Keeps each class's mean and one shared covariance, and no image. Use it with --backbone.
+
+    They give the classifier's last layer. The scatter is in LAPACK's rectangular full packed
+    form, which holds one triangle and is as fast as a whole matrix.
+    """
+
+    class Config(StreamMethod.Config):
+        objectives = ("classification",)
+        generative = False
+        needs_gpu = False
+        unused = (
+            *("epochs", "steps_per_batch", "min_updates", "optimizer", "learning_rate", "beta_1"),
+            *("memory_budget", "short_term_size", "long_term_size", "max_components"),
+        )
+
+        ridge: float = setting(
+            0.1, "The covariance's ridge is this times its trace, over the images seen.", above=0
+        )
+        classifier_layers = "linear"
+        memory_budget: int | None = None
+        batch_size: int = 250
+        evaluate_every = 1000  # Each point of a curve costs a factorisation.
+        patches = 640
+        presets = {
+            "few_images": {"batch_size": 16, "patches": 256},
+            "tiny": {"batch_size": 64, "patches": 8},
+        }
+
+    recipe: Config
+    saved = (*StreamMethod.saved, "counts", "means", "scatter", "is_solved")
+
+    def declare_state(self) -> None:
+        self.counts: np.ndarray = np.zeros(0)
+        self.means: np.ndarray = np.zeros((0, 0))
+        self.scatter: np.ndarray = np.zeros(0)
+        self.is_solved = False
+
+    @property
+    def width(self) -> int:
+        return self.means.shape[1]
+
+    def begin(self, batch: Examples) -> None:
+        if not self.mixture.components:
+            self.mixture.grow()
+            width = self.mixture.widths[0]
+            advice = "lower --patches or --image_size, or use a --backbone"
+            check_fits(4 * width**2, f"the covariance of {width:,} features", advice)
+            self.means = np.zeros((0, width))
+            self.scatter = np.zeros(width * (width + 1) // 2, np.float32)
+        new = self.network.classes - len(self.counts)
+        self.counts = np.pad(self.counts, (0, new))
+        self.means = np.pad(self.means, [(0, new), (0, 0)])
+
+    def lessons(self, batch: Examples) -> list[ClosedForm]:
+        return [ClosedForm(partial(self.update, batch))]
+
+    def update(self, batch: Examples) -> float:
+        """Chan et al.'s merge, which is exact, so the order of the images does not matter."""
+        features = self.router(batch.pixels).features(self.mixture.components[0])
+        deviations = []
+        for label in np.unique(batch.labels):
+            own, before = features[batch.labels == label], self.counts[label]
+            mean, after = own.mean(axis=0, dtype=np.float64), before + len(own)
+            gap = mean - self.means[label]
+            deviations += [own - mean, gap[None] * np.sqrt(before * len(own) / after)]
+            self.means[label] += gap * len(own) / after
+            self.counts[label] = after
+        rows = np.concatenate(deviations, dtype=np.float32)
+        sizes = self.width, len(rows)
+        self.scatter = scipy.linalg.lapack.ssfrk(*sizes, 1, rows.T, 1, self.scatter, overwrite_c=1)
+        self.is_solved = False
+        self.count_flops(len(rows) * self.width**2)
+        return float(np.square(rows).sum() / len(batch))
+
+    def end(self, batch: Examples) -> None:
+        if self.is_last_stage:
+            self.solve()
+            self.count_flops(self.width**3 // 3 + 2 * self.width**2 * len(self.counts))
+
+    def solve(self) -> None:
+        """Sets the last layer. All classes are equally likely, however rare in the stream."""
+        if self.is_solved:
+            return
+        lapack, seen, total = scipy.linalg.lapack, self.counts > 0, max(1, self.counts.sum())
+        covariance, diagonal = self.scatter / np.float32(total), packed_diagonal(self.width)
+        centre = self.counts @ self.means / total
+        means = (self.means - centre) * seen[:, None]
+        # With one image of each class, only the means have a spread.
+        trace = max(covariance[diagonal].sum(), 1e-3 * np.square(means).sum() / total, 1e-12)
+        # The floor is what float32 needs to find the factors.
+        covariance[diagonal] += trace * max(self.recipe.ridge / total, 1e-6)
+        factors, failed = lapack.spftrf(self.width, covariance, overwrite_a=1)
+        if failed:
+            raise FloatingPointError("the covariance has no inverse; raise --ridge")
+        weights = lapack.spftrs(self.width, factors, means.T.astype(np.float32))[0]
+        biases = -np.einsum("cf,fc->c", centre + means / 2, weights)
+        kernel, bias = self.mixture.components[0].parts["classifier_head"].trainable_weights[-2:]
+        kernel.assign(weights)
+        bias.assign(np.where(seen, biases, _NEVER).astype(np.float32))
+        self.is_solved = True
+
+    def classify(self, images: Router, component: Component) -> Tensor:
+        self.solve()
+        return super().classify(images, component)
+
+    def typical_steps(self, images: int) -> float:
+        return 1
+
+
+def packed_diagonal(side: int) -> Any:
+    """Where the diagonal lies in the packed form of an upper triangle."""
+    half, column = side // 2, side + 1 - side % 2
+    first = half + 1 + (column + 1) * np.arange(half)
+    return np.concatenate([first, half + (column + 1) * np.arange(side - half)])
+
+
+STREAM_METHODS["slda"] = Slda

@@ -1,0 +1,93 @@
+"""A pretrained network from the Hugging Face hub, through KerasHub."""
+
+import hashlib
+import importlib.util
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from lifelong_vae.data.errors import InputError
+from lifelong_vae.models.backbones.backbone import Arrays, Backbone
+
+_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+"""Settings and numbers. Nothing else is fetched, so a model brings no code."""
+
+
+class FromHub(Backbone):
+    """A run keeps only the model's revision and hash, and fetches that revision again."""
+
+    batch_size = 8
+
+    def __init__(self, name: str, image_size: int) -> None:
+        super().__init__(image_size)
+        self.name = name
+        self._pinned: dict[str, str] = {}
+
+    @cached_property
+    def layer(self) -> keras.Layer:
+        if not importlib.util.find_spec("keras_hub"):
+            raise InputError(f"{self.name} needs keras-hub: pip install -r requirements-hub.txt")
+        try:
+            return _network(self._fetched(), self.image_shape)
+        except Exception as error:  # Hubs and model loaders raise what they like.
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise InputError(f"--backbone={self.name} cannot be used: {cause}") from error
+
+    def _fetched(self) -> Path:
+        from huggingface_hub import snapshot_download
+
+        model, revision = self.name.removeprefix("hf://"), self._pinned.get("revision")
+        folder = Path(snapshot_download(model, revision=revision, allow_patterns=list(_FILES)))
+        if not (folder / _FILES[-1]).exists():
+            raise InputError(f"it has no {_FILES[-1]}")
+        with (folder / _FILES[-1]).open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        if self._pinned.get("sha256", sha256) != sha256:
+            raise InputError(f"the weights in {folder} are not those that the run used")
+        self._pinned = {"revision": folder.name, "sha256": sha256}
+        return folder
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return super().facts | self._pinned
+
+    def get_state(self) -> Arrays:
+        pinned = {name: np.array(text) for name, text in self._pinned.items()}
+        return {"centre": self.centre, "step": self.step, **pinned}
+
+    def set_layer(self, state: Arrays) -> None:
+        self._pinned = {name: str(state[name]) for name in ("revision", "sha256")}
+
+
+def _network(folder: Path, image_shape: tuple[int, int, int]) -> keras.Model:
+    """With the model's own size and normalisation. The whole image is resized, and none cropped."""
+    import keras_hub
+
+    config = json.loads((folder / _FILES[0]).read_bytes())
+    if "registered_name" in config:  # Such a file names Python classes to load.
+        raise InputError("it is in neither timm's format nor that of Transformers")
+    side, mean, deviation, interpolation = _preprocessing(folder, config)
+    trunk = keras_hub.models.Backbone.from_preset(str(folder), image_shape=(side, side, 3))
+    inputs = keras.Input(image_shape)
+    images = layers.Resizing(side, side, interpolation, antialias=image_shape[0] > side)(inputs)
+    images = (images / 255 - np.float32(mean)) / np.float32(deviation)
+    outputs = trunk(dict.fromkeys(trunk.input, images) if isinstance(trunk.input, dict) else images)
+    # A transformer's first token stands for the image. A convolutional network gives a grid.
+    pooled = outputs[:, 0] if outputs.ndim == 3 else keras.ops.mean(outputs, axis=(1, 2))
+    return keras.Model(inputs, pooled)
+
+
+def _preprocessing(folder: Path, config: dict[str, Any]) -> tuple[int, Any, Any, str]:
+    if timm := config.get("pretrained_cfg"):
+        kind = "bicubic" if timm["interpolation"] == "bicubic" else "bilinear"
+        return timm["input_size"][-1], timm["mean"], timm["std"], kind
+    own = json.loads((folder / _FILES[1]).read_bytes())
+    size = own.get("crop_size") or own["size"]
+    side = min(size.values()) if isinstance(size, dict) else size
+    kind = "bicubic" if own.get("resample") == 3 else "bilinear"  # Pillow's numbers.
+    return side, own["image_mean"], own["image_std"], kind
