@@ -36,7 +36,7 @@ def with_kind_of_model(script: Any, chosen: Values) -> Values:
     """Adds what was not chosen of the objective, the method and the network."""
     if chosen.get("scale") != "auto" or not chosen.get("data_shape"):
         return chosen
-    is_colour, is_stream = DataShape(*chosen["data_shape"]).channels > 1, script.kind == "stream"
+    is_colour, is_stream = chosen["data_shape"][-1] > 1, script.kind == "stream"
     own: dict[str, Any] = {"objective": script.objective}
     if is_stream:
         method = script.methods.get(chosen.get("method", "shift"))

@@ -132,7 +132,7 @@ class Registered(Backbone):
         low, high = network.pixel_range
         images = inputs * ((high - low) / 255) + low
         if network.channels == 1:
-            images = ops.sum(images * np.array([0.299, 0.587, 0.114], 'f4'), axis=3, keepdims=True)
+            images = ops.sum(images * np.array([0.299, 0.587, 0.114], "f4"), axis=3, keepdims=True)
         with seeded(self._seed):
             outputs = network.backbone()(images)
         if not isinstance(outputs, KerasTensor):

@@ -27,7 +27,7 @@ _THRESHOLD = 0.6
 _REGION_WIDTH = 0.5
 """A region is a Gaussian, whose deviation is this share of the distance to the next."""
 _SAMPLED = 40_000
-_ONE_SIDED = 2.0
+_ONE_SIDED = 2.5
 
 
 class PatchFeatures(keras.Layer):
@@ -79,12 +79,11 @@ def regions(places: int) -> np.ndarray:
 
 
 class Patches(Backbone):
-    batch_size = 4  # The responses then stay in a CPU's cache.
-
     def __init__(self, image_size: int, filters: int, mirror: str, seed: int) -> None:
         super().__init__(image_size)
         if image_size < SIDE:
             raise InputError(f"--backbone=patches needs an --image_size of at least {SIDE}")
+        self.batch_size = max(1, min(16, 16 * 32**2 // image_size**2))
         size = 4 * filters * max(_SAMPLED, 6 * self.batch_size * image_size**2)
         check_fits(size, f"{filters:,} patches", "lower --patches or --image_size")
         self._filters, self._mirror, self._seed = filters, mirror, seed

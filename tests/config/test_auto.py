@@ -1,0 +1,89 @@
+"""What `--scale=auto` and `--scale=small` make of a user's own images."""
+
+import numpy as np
+import pytest
+
+from lifelong_vae.config.resolve import SCRIPTS, resolve
+from lifelong_vae.config.settings import Places
+from lifelong_vae.data.errors import InputError
+from lifelong_vae.runs.folder import write_json
+from lifelong_vae.runs.launch import Destination, settings_and_folder
+from lifelong_vae.runs.stored_settings import as_json
+from tests.toys import random_pixels, save_image
+
+
+@pytest.fixture(autouse=True)
+def sources(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number, image in enumerate(random_pixels(10, 200, 3)):
+        save_image(tmp_path / f"photos/{number % 2}/{number}.png", image[:150])
+    np.savez("scans.npz", x_train=random_pixels(100, 20).repeat(3, 3), y_train=np.arange(100) % 2)
+
+
+def settings_of(kind, source, run_dir=None, **flags):
+    script, destination = SCRIPTS[kind], Destination(run_dir=run_dir)
+    return settings_and_folder(
+        script, {script.sources_flag: source, **flags}, Places(), destination
+    )[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "flags", "expected"),
+    [
+        ("unsupervised", "photos", {}, {"data_shape": (8, 150, 3), "image_size": 128}),
+        ("unsupervised", "photos", {}, {"network": "grid", "gate": "shift", "replay_images": 0}),
+        ("unsupervised", "photos", {"threshold": 5}, {"gate": "threshold", "replay_images": None}),
+        ("unsupervised", "photos", {"epochs": 2}, {"min_updates": 0}),
+        ("unsupervised", "photos", {"network": "colour"}, {"likelihood": "squared_error"}),
+        ("unsupervised", "scans.npz", {}, {"network": "grey_grid", "image_size": 20}),
+        ("unsupervised", "mnist_sample,photos", {}, {"scale": "auto", "network": "grid"}),
+        ("unsupervised", "mnist_sample", {}, {"scale": "paper", "data_shape": ()}),
+        ("unsupervised", "photos", {"scale": "paper"}, {"width": 1.0, "min_updates": 0}),
+        ("unsupervised", "photos", {"scale": "small"}, {"min_updates": 248}),
+        ("unsupervised", "mnist_sample", {"scale": "small"}, {"min_updates": 0}),
+        ("supervised", "photos", {}, {"backbone": "patches", "image_size": 32}),
+        ("stream", "photos", {}, {"objective": "generation", "method": "shift", "network": "grid"}),
+        ("stream", "scans.npz", {}, {"objective": "density", "network": "grey"}),
+        ("stream", "photos", {"objective": "classification"}, {"method": "slda"}),
+        ("stream", "photos", {"method": "er"}, {"backbone": "patches"}),
+        ("stream", "photos", {"method": "er", "backbone": "none"}, {"network": "shallow"}),
+        ("stream", "photos", {"backbone": "hf://a/b"}, {"image_size": 150, "is_pretrained": True}),
+        ("stream", "split_cifar10", {"backbone": "patches"}, {"classifier_layers": "dense_400"}),
+    ],
+)
+def test_its_choices(kind, source, flags, expected):
+    settings = settings_of(kind, source, **flags)
+    assert {name: getattr(settings, name) for name in expected} == expected
+
+
+def test_a_short_stream_gets_more_steps_for_each_batch():
+    steps = [
+        resolve(SCRIPTS["stream"], method="er", scale="small", data_shape=(images, 28, 1))
+        for images in (100, 60_000)
+    ]
+    assert [each.steps_on(10) for each in steps] == [50, 1]
+
+
+@pytest.mark.parametrize("flags", [{}, {"scale": "paper"}])
+def test_a_run_that_has_begun_keeps_its_choices(flags, tmp_path):
+    first = settings_of("unsupervised", "photos", **flags)
+    stored = as_json(first) | ({} if flags else {"learning_rate": 0.5})  # An earlier recipe's.
+    config = dict.fromkeys(["backend", "device", "sources"]) | {"kind": first.kind}
+    write_json(tmp_path / "run/config.json", config | {"settings": stored})
+    (tmp_path / "photos").rename(tmp_path / "moved")
+    assert as_json(settings_of("unsupervised", "photos", tmp_path / "run")) == stored
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags", "message"),
+    [
+        ("unsupervised", {"backbone": "patches"}, "for classification"),
+        ("stream", {"backbone": "hf://nothing"}, "unknown --backbone"),
+        ("stream", {"backbone": "patches", "network": "colour"}, "is for pixels"),
+        ("stream", {"backbone": "patches", "classifier_layers": "resnet"}, "is for pixels"),
+        ("stream", {"data_shape": (1, 2)}, "three numbers"),
+    ],
+)
+def test_what_is_refused(kind, flags, message):
+    with pytest.raises(InputError, match=message):
+        settings_of(kind, "photos", **flags)

@@ -1,0 +1,32 @@
+"""The trivial guesses, on paper."""
+
+from dataclasses import replace
+from math import log
+
+import numpy as np
+import pytest
+
+from lifelong_vae.evaluation import trivial
+from lifelong_vae.reports.tables import shortfall
+from tests.toy_networks import dense_network
+from tests.toys import flat_pixels, task_of
+
+
+def test_the_mean_is_that_of_the_training_images():
+    task = replace(task_of(flat_pixels([0, 0, 255])), test=task_of(flat_pixels([255])).test)
+    assert trivial.mean_image(task, dense_network())["mse"] == pytest.approx(16 * (2 / 3) ** 2)
+    density = trivial.mean_image(task, dense_network(likelihood="bernoulli"))
+    assert density["log_likelihood"] == pytest.approx(16 * log(2 / 5))
+
+
+def test_the_commonest_class_is_that_of_the_training_images():
+    assert trivial.commonest_class(np.array([0, 1, 1]), np.array([0, 0, 0, 1]))["accuracy"] == 25
+
+
+@pytest.mark.parametrize(
+    ("score", "own", "beats"),
+    [("mse", 4, True), ("mse", 6, False), ("accuracy", 5, False), ("log_likelihood", 6, True)],
+)
+def test_a_run_that_does_no_better_says_so(score, own, beats):
+    words = shortfall({"overall": {score: own}, "trivial": {"name": "a guess", score: 5}})
+    assert ("does not beat a guess" in words) != beats

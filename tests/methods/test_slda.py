@@ -1,0 +1,66 @@
+"""Streaming LDA, against the textbook's on all the images at once."""
+
+import numpy as np
+import pytest
+from scipy.linalg import lapack
+
+from lifelong_vae.config.resolve import SCRIPTS, resolve
+from lifelong_vae.data.errors import InputError
+from lifelong_vae.evaluation.cost import cost
+from lifelong_vae.methods.streams.slda import packed_diagonal
+from lifelong_vae.objectives.registry import job_for
+from tests.toys import learn, random_pixels
+
+
+def slda(side=3, **flags):
+    return job_for(resolve(SCRIPTS["stream"], method="slda", image_size=side, **flags)).method()
+
+
+def logits(method, pixels):
+    return np.asarray(method.predict(method.router(pixels)))
+
+
+@pytest.mark.parametrize("side", [3, 4])
+@pytest.mark.parametrize("batch", [1, 7, 60])
+def test_any_batches_give_the_textbooks_classifier(side, batch):
+    pixels, labels = random_pixels(60, side), np.repeat([2, 0, 5], [40, 15, 5])
+    method, probes = slda(side, ridge=0.5), random_pixels(9, side, seed=1)
+    for start in range(0, 60, batch):
+        learn(method, pixels[start : start + batch], labels[start : start + batch])
+        logits(method, probes)  # Asking along the way changes nothing.
+
+    x, tried = (each.reshape(len(each), -1) / 255 for each in (pixels, probes))
+    means = {label: x[labels == label].mean(axis=0) for label in (0, 2, 5)}
+    covariance = sum(np.outer(a - means[c], a - means[c]) for a, c in zip(x, labels, strict=True))
+    covariance /= 60
+    inverse = np.linalg.inv(covariance + 0.5 * np.trace(covariance) / 60 * np.eye(side**2))
+    expected = np.array([[-(a - m) @ inverse @ (a - m) / 2 for m in means.values()] for a in tried])
+    found = logits(method, probes)
+    assert found[:, [0, 2, 5]] - found[:, :1] == pytest.approx(expected - expected[:, :1], abs=1e-3)
+    assert np.exp(np.delete(found, [0, 2, 5], axis=1)).max() == 0
+
+
+@pytest.mark.parametrize("side", range(1, 7))
+def test_the_packed_diagonal(side):
+    packed, _ = lapack.strttf(np.diag(np.arange(1, side + 1, dtype="f4")))
+    assert packed[packed_diagonal(side)].tolist() == list(range(1, side + 1))
+
+
+def test_one_image_of_each_class_is_enough():
+    method, pixels = slda(), random_pixels(3, 3)
+    learn(method, pixels, np.arange(3))
+    assert logits(method, pixels).argmax(axis=1).tolist() == [0, 1, 2]
+
+
+def test_what_it_stores_does_not_grow():
+    method, sizes = slda(), set()
+    for seed in range(4):
+        learn(method, random_pixels(20, 3, seed=seed), np.full(20, seed))
+        sizes.add(cost(method, 0)["stored_bytes"])
+    # The last layer and a triangle in float32; the counts and the means in float64.
+    assert sizes == {4 * (9 * 10 + 10 + 45) + 8 * (10 + 10 * 9)}
+
+
+def test_a_covariance_that_cannot_fit_is_refused():
+    with pytest.raises(InputError, match="covariance of 1,000,000 features"):
+        learn(slda(1000), random_pixels(1, 1000), np.zeros(1, int))
