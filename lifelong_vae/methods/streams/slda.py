@@ -38,7 +38,7 @@ class Slda(StreamMethod):
         )
 
         ridge: float = setting(
-            0.1, "The covariance's ridge is this times its trace, over the images seen.", above=0
+            0.04, "The covariance's ridge is this times its trace, over the images seen.", above=0
         )
         classifier_layers = "linear"
         memory_budget: int | None = None
