@@ -46,7 +46,7 @@ def with_kind_of_model(script: Any, chosen: Values) -> Values:
             own["objective"] = "generation" if "generation" in served else "density"
     objective = chosen.get("objective", own["objective"])
     if is_stream:
-        own["method"] = "slda" if objective == "classification" else "shift"
+        own["method"] = "srda" if objective == "classification" else "shift"
     if objective in ("reconstruction", "generation"):
         own["network"] = GRIDS[not is_colour]
     elif objective == "classification" and not _OWN_LAYERS & chosen.keys():

@@ -128,7 +128,7 @@ class Method(Watched, ABC):
 
     def count_flops(self, operations: int) -> None:
         """Adds heavy work on the host to the run's cost. Compiled work counts by itself."""
-        flops.record(lambda: operations)
+        flops.record(lambda: int(operations))
 
     def rng(self, *purpose: str | int) -> np.random.Generator:
         return generator(self.recipe.seed, self.stage, *purpose)

@@ -44,7 +44,7 @@ def settings_of(kind, source, run_dir=None, **flags):
         ("supervised", "photos", {}, {"backbone": "patches", "image_size": 32}),
         ("stream", "photos", {}, {"objective": "generation", "method": "shift", "network": "grid"}),
         ("stream", "scans.npz", {}, {"objective": "density", "network": "grey"}),
-        ("stream", "photos", {"objective": "classification"}, {"method": "slda"}),
+        ("stream", "photos", {"objective": "classification"}, {"method": "srda"}),
         ("stream", "photos", {"method": "er"}, {"backbone": "patches"}),
         ("stream", "photos", {"method": "er", "backbone": "none"}, {"network": "shallow"}),
         ("stream", "photos", {"backbone": "hf://a/b"}, {"image_size": 150, "is_pretrained": True}),

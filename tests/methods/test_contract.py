@@ -110,4 +110,4 @@ def test_it_keeps_its_budget(name, tmp_path, monkeypatch):
         labels = np.zeros(8, "i4") if method.network.classes else None
         learn(method, random_pixels(8, seed=seed), labels, train=False)
         assert len(method.memory) <= 50
-    assert 8 * (not name.startswith(("iid", "slda"))) <= method.peak <= 50
+    assert 8 * (not name.startswith(("iid", "slda", "srda"))) <= method.peak <= 50

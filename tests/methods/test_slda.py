@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.linalg import lapack
+from scipy.stats import multivariate_normal
 
 from lifelong_vae.config.resolve import SCRIPTS, resolve
 from lifelong_vae.data.errors import InputError
@@ -12,8 +13,8 @@ from lifelong_vae.objectives.registry import job_for
 from tests.toys import learn, random_pixels
 
 
-def slda(side=3, **flags):
-    return job_for(resolve(SCRIPTS["stream"], method="slda", image_size=side, **flags)).method()
+def slda(side=3, method="slda", **flags):
+    return job_for(resolve(SCRIPTS["stream"], method=method, image_size=side, **flags)).method()
 
 
 def logits(method, pixels):
@@ -40,14 +41,35 @@ def test_any_batches_give_the_textbooks_classifier(side, batch):
     assert np.exp(np.delete(found, [0, 2, 5], axis=1)).max() == 0
 
 
+@pytest.mark.parametrize(("directions", "batch"), [(9, 7), (2, 60)])
+def test_srda_gives_each_class_a_gaussian(directions, batch):
+    """With every direction kept, or with one batch, the incremental PCA is exact."""
+    pixels, labels = random_pixels(60, 3), np.repeat([0, 1, 2], [40, 15, 5])
+    method, probes = slda(method="srda", directions=directions), random_pixels(9, 3, seed=1)
+    for start in range(0, 60, batch):
+        learn(method, pixels[start : start + batch], labels[start : start + batch])
+
+    x, expected = pixels.reshape(60, -1) / 255, []
+    classes = [x[labels == label] for label in range(3)]
+    shared = sum(len(each) * np.cov(each.T, bias=True) for each in classes) / 60
+    shared += 0.04 * np.trace(shared) / 60 * np.eye(9)
+    for each in classes:
+        variances, axes = (a[..., -directions:] for a in np.linalg.eigh(np.cov(each.T, bias=True)))
+        gaussian = multivariate_normal(each.mean(axis=0), shared + 0.3 * axes * variances @ axes.T)
+        expected.append(gaussian.logpdf(probes.reshape(9, -1) / 255))
+    found = logits(method, probes).T[:3]
+    assert found - found[0] == pytest.approx(np.array(expected) - expected[0], abs=1e-3)
+
+
 @pytest.mark.parametrize("side", range(1, 7))
 def test_the_packed_diagonal(side):
     packed, _ = lapack.strttf(np.diag(np.arange(1, side + 1, dtype="f4")))
     assert packed[packed_diagonal(side)].tolist() == list(range(1, side + 1))
 
 
-def test_one_image_of_each_class_is_enough():
-    method, pixels = slda(), random_pixels(3, 3)
+@pytest.mark.parametrize("name", ["slda", "srda"])
+def test_one_image_of_each_class_is_enough(name):
+    method, pixels = slda(method=name), random_pixels(3, 3)
     learn(method, pixels, np.arange(3))
     assert logits(method, pixels).argmax(axis=1).tolist() == [0, 1, 2]
 

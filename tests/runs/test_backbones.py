@@ -35,7 +35,7 @@ def passed(monkeypatch):
     return counts
 
 
-def test_slda_learns_resumes_and_takes_new_classes(tmp_path, monkeypatch, passed):
+def test_a_discriminant_learns_resumes_and_takes_new_classes(tmp_path, monkeypatch, passed):
     flags = {"objective": "classification", "patches": 4, "mirror_patches": "no"}
     flags["stream"] = stripes([0, 1])
     model = lifelong_vae.train(**flags, run_dir=tmp_path / "a")

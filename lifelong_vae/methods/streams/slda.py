@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from lifelong_vae.methods.flags import setting
 from lifelong_vae.methods.registries import STREAM_METHODS
 from lifelong_vae.methods.streams.stream_method import StreamMethod
 from lifelong_vae.training.lesson import ClosedForm
+from lifelong_vae.training.loop import padded
 
 if TYPE_CHECKING:
     from lifelong_vae.models.component import Component
@@ -54,74 +56,83 @@ class Slda(StreamMethod):
     saved = (*StreamMethod.saved, "counts", "means", "scatter", "is_solved")
 
     def declare_state(self) -> None:
+        self.width = width = self.mixture.widths[0]
+        advice = "lower --patches or --image_size, or use a --backbone"
+        check_fits(4 * width**2, f"the covariance of {width:,} features", advice)
         self.counts: np.ndarray = np.zeros(0)
-        self.means: np.ndarray = np.zeros((0, 0))
-        self.scatter: np.ndarray = np.zeros(0)
+        self.means: np.ndarray = np.zeros((0, width))
+        self.scatter: np.ndarray = np.zeros(width * (width + 1) // 2, np.float32)
         self.is_solved = False
-
-    @property
-    def width(self) -> int:
-        return self.means.shape[1]
 
     def begin(self, batch: Examples) -> None:
         if not self.mixture.components:
             self.mixture.grow()
-            width = self.mixture.widths[0]
-            advice = "lower --patches or --image_size, or use a --backbone"
-            check_fits(4 * width**2, f"the covariance of {width:,} features", advice)
-            self.means = np.zeros((0, width))
-            self.scatter = np.zeros(width * (width + 1) // 2, np.float32)
-        new = self.network.classes - len(self.counts)
-        self.counts = np.pad(self.counts, (0, new))
-        self.means = np.pad(self.means, [(0, new), (0, 0)])
+        self.counts, self.means = map(self.for_every_class, (self.counts, self.means))
+
+    def for_every_class(self, rows: np.ndarray) -> np.ndarray:
+        """A run that carries on may have new ones."""
+        return rows if len(rows) == self.network.classes else padded(rows, self.network.classes)
 
     def lessons(self, batch: Examples) -> list[ClosedForm]:
         return [ClosedForm(partial(self.update, batch))]
 
     def update(self, batch: Examples) -> float:
-        """Chan et al.'s merge, which is exact, so the order of the images does not matter."""
         features = self.router(batch.pixels).features(self.mixture.components[0])
-        deviations = []
-        for label in np.unique(batch.labels):
-            own, before = features[batch.labels == label], self.counts[label]
-            mean, after = own.mean(axis=0, dtype=np.float64), before + len(own)
-            gap = mean - self.means[label]
-            deviations += [own - mean, gap[None] * np.sqrt(before * len(own) / after)]
-            self.means[label] += gap * len(own) / after
-            self.counts[label] = after
-        rows = np.concatenate(deviations, dtype=np.float32)
+        labels = np.unique(batch.labels)
+        rows = np.concatenate([self.absorb(c, features[batch.labels == c]) for c in labels])
         sizes = self.width, len(rows)
         self.scatter = scipy.linalg.lapack.ssfrk(*sizes, 1, rows.T, 1, self.scatter, overwrite_c=1)
         self.is_solved = False
         self.count_flops(len(rows) * self.width**2)
         return float(np.square(rows).sum() / len(batch))
 
+    def absorb(self, label: int, features: np.ndarray) -> np.ndarray:
+        """Moves the class's mean, and returns rows whose outer products are what its scatter gains.
+
+        This is Chan et al.'s merge. It is exact, so the order of the images does not matter.
+        """
+        before, new = self.counts[label], len(features)
+        mean = features.mean(axis=0, dtype=np.float64)
+        gap = mean - self.means[label]
+        self.means[label] += gap * new / (before + new)
+        self.counts[label] += new
+        shift = gap[None] * np.sqrt(before * new / (before + new))
+        return np.concatenate([features - mean, shift], dtype=np.float32)
+
     def end(self, batch: Examples) -> None:
         if self.is_last_stage:
             self.solve()
-            self.count_flops(self.width**3 // 3 + 2 * self.width**2 * len(self.counts))
+            self.count_flops(self.width**3 // 3 + 2 * self.width**2 * self.columns_solved)
+
+    @property
+    def columns_solved(self) -> int:
+        return len(self.counts)
 
     def solve(self) -> None:
-        """Sets the last layer. All classes are equally likely, however rare in the stream."""
         if self.is_solved:
             return
-        lapack, seen, total = scipy.linalg.lapack, self.counts > 0, max(1, self.counts.sum())
+        lapack, total = scipy.linalg.lapack, max(1, self.counts.sum())
         covariance, diagonal = self.scatter / np.float32(total), packed_diagonal(self.width)
         centre = self.counts @ self.means / total
-        means = (self.means - centre) * seen[:, None]
         # With one image of each class, only the means have a spread.
-        trace = max(covariance[diagonal].sum(), 1e-3 * np.square(means).sum() / total, 1e-12)
+        between = self.counts @ np.square(self.means - centre).sum(axis=1) / total
+        trace = max(covariance[diagonal].sum(), 1e-3 * between, 1e-12)
         # The floor is what float32 needs to find the factors.
         covariance[diagonal] += trace * max(self.recipe.ridge / total, 1e-6)
         factors, failed = lapack.spftrf(self.width, covariance, overwrite_a=1)
         if failed:
             raise FloatingPointError("the covariance has no inverse; raise --ridge")
-        weights = lapack.spftrs(self.width, factors, means.T.astype(np.float32))[0]
-        biases = -np.einsum("cf,fc->c", centre + means / 2, weights)
-        kernel, bias = self.mixture.components[0].parts["classifier_head"].trainable_weights[-2:]
-        kernel.assign(weights)
-        bias.assign(np.where(seen, biases, _NEVER).astype(np.float32))
+        self.set_classifier(lambda rows: lapack.spftrs(self.width, factors, rows.T)[0].T, centre)
         self.is_solved = True
+
+    def set_classifier(self, by_inverse: Callable, centre: np.ndarray) -> None:
+        """All classes are equally likely, however rare in the stream."""
+        means = self.means - centre
+        weights = by_inverse(means.astype(np.float32))
+        biases = -np.sum((centre + means / 2) * weights, axis=1)
+        kernel, bias = self.mixture.components[0].parts["classifier_head"].trainable_weights[-2:]
+        kernel.assign(weights.T)
+        bias.assign(np.where(self.counts > 0, biases, _NEVER).astype(np.float32))
 
     def classify(self, images: Router, component: Component) -> Tensor:
         self.solve()
