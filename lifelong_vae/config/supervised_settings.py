@@ -102,7 +102,7 @@ class SupervisedSettings(TaskSettings):
     )
     kl_weight: float = setting(
         1.0,
-        "Translation: the KL's weight. More gives closer outputs, and less variety.",
+        "The KL's weight. In a translation, more gives closer outputs, and less variety.",
         above=0,
         of="model",
     )

@@ -62,6 +62,7 @@ class LimixConfig(Gated, TaskRecipe):
         # A grid's samples are only texture, so it is reused only for images like its own.
         "grid": {"gate": "shift", "replay_images": 0, "copy_heads": True},
         "grid|backbone": {"share_trunks": False, "student": False},
+        "backbone": {"kl_weight": 0.1},
         "cccos": {"threshold": 0.0},
         "split_mnist|permuted_mnist|split_cifar": {"threshold": 10.0},
         "small split_mnist": {"threshold": 30.0},
