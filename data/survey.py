@@ -36,13 +36,26 @@ def survey(
     data_dir: Path,
     download: bool,
     paired: bool,
-    at_hand: Mapping[str, Source],
     skip_unreadable: bool,
+    at_hand: Mapping[str, Source],
 ) -> tuple[int, int, int]:
     """All their training images; the largest of their usual shorter sides; and 1 or 3 channels."""
     parsed = list(map(parse_task, names))
     wanted = [name for name, _ in parsed if name not in at_hand]
     sources = {**at_hand, **find_sources(wanted, data_dir, download, paired)}
+    if all(source.kind != "tfds" for source in sources.values()):
+        return _glance(parsed, sources, skip_unreadable)
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(1) as apart:  # TensorFlow would take this process's GPU, whole.
+        return apart.submit(_glance, parsed, sources, skip_unreadable).result()
+
+
+def _glance(
+    parsed: Sequence[tuple[str, Sequence[str]]],
+    sources: Mapping[str, Source],
+    skip_unreadable: bool,
+) -> tuple[int, int, int]:
     readings: dict[tuple[str, Choices], Reading] = {}
     images, side, channels = 0, 1, 1
     for name, transforms in parsed:

@@ -123,7 +123,8 @@ def compare() -> None:
     The same command skips finished runs and resumes the others.
     """
     with _one_message():
-        early = flags.peek("stream", "tasks", "objective", "continue_from", "methods", "sweep")
+        deciding = "stream", "tasks", "objective", "backbone", "continue_from", "methods", "sweep"
+        early = flags.peek(*deciding)
         named = {name: values[-1] for name, values in early.items()}
         for flag, _, values in (each.partition("=") for each in early.get("sweep", ())):
             named.setdefault(flag, values.partition(",")[0])

@@ -77,6 +77,8 @@ def _numbers(metrics: dict[str, Any]) -> dict[str, float]:
     numbers |= {f"per_task_routing.{name}": value for name, value in by_task.items()}
     for group in ("cost", "memory", "parameters"):
         numbers |= {f"{group}.{name}": value for name, value in metrics.get(group, {}).items()}
+    guess = metrics.get("trivial", {})
+    numbers |= {f"trivial.{name}": value for name, value in guess.items() if name != "name"}
     return numbers | {name: metrics[name] for name in ("components", "updates")}
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from lifelong_vae.config import plugins
 from lifelong_vae.config.resolve import every_field, settings_type
-from lifelong_vae.config.settings import Places, Settings
+from lifelong_vae.config.settings import Places, Settings, is_pretrained
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.methods.flags import Values, as_flag, as_words, from_text
 from lifelong_vae.runs import launch
@@ -52,13 +52,11 @@ def sweeps_in(texts: Sequence[str], given: Values, tuned: bool) -> dict[str, lis
             raise InputError(f"--{flag} cannot be swept; {_NOT_SWEPT[flag]}")
         if flag in given:
             raise InputError(f"--{flag} is both given and swept")
-        if tuned and flag == "backbone" and len({each.startswith("hf://") for each in own}) > 1:
-            raise InputError(
-                "--tune would mix pretrained backbones with others; compare them apart"
-            )
         if tuned and flag in SHAPE_THE_DATA:
             raise InputError(f"--tune would choose the easiest --{flag}, so it cannot be swept")
         sweeps.setdefault(flag, []).extend(own)
+    if tuned and len(set(map(is_pretrained, sweeps.get("backbone", ())))) > 1:
+        raise InputError("--tune would mix pretrained backbones with others; compare them apart")
     return sweeps
 
 
@@ -74,6 +72,7 @@ class Grid:
     ) -> None:
         self.script = script
         self.sweeps = sweeps
+        self._surveys: dict[Any, tuple[int, ...]] = {}
         self.methods = list(dict.fromkeys(methods))
         self._kinds = {name: settings_type(script, name) for name in self.methods}
         self._given = {**given, **self._common_objective(given)}
@@ -91,6 +90,8 @@ class Grid:
         if not common:
             served = (f"{k} serves {' or '.join(v.objectives)}" for k, v in self._kinds.items())
             raise InputError(f"the methods have no objective in common: {'; '.join(served)}")
+        if all(kind.objectives[:2] == ("density", "generation") for kind in self._kinds.values()):
+            return {}  # They all choose alike, and at --scale=auto by the images' colour.
         if any(kind.objectives[0] == "classification" for kind in self._kinds.values()):
             common = tuple(sorted(common, key=lambda each: each != "classification"))
         data = {flag: values[0] for flag, values in self.sweeps.items()} | dict(given)
@@ -119,7 +120,7 @@ class Grid:
         chosen = {"method": row.method, **given, **dict(row.swept), "seed": seed, **more}
         try:
             settings, run_dir = launch.settings_and_folder(
-                self.script, chosen, places, launch.Destination(), runs_dir
+                self.script, chosen, places, launch.Destination(), runs_dir, surveys=self._surveys
             )
         except InputError as error:
             raise InputError(f"{row.label}: {error}") from error

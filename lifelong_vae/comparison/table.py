@@ -15,6 +15,8 @@ _COSTS = {
     "updates": "updates",
 }
 _SAME_WITHIN = 0.05
+_FITTED = ("scale", "backbone", "patches", "image_size")
+"""Defaults that may differ from row to row, although they decide what a method sees."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,11 @@ class Comparison:
     def title(self) -> str:
         settings = self.cells[0].settings
         data = dict.fromkeys(as_text(cell.settings.experiment) for cell in self.cells)
-        scale = "" if "scale" in self.flags else f", at the {settings.scale} scale"
+        scale = (
+            ""
+            if len({cell.settings.scale for cell in self.cells}) > 1
+            else f", at the {settings.scale} scale"
+        )
         return f"{settings.objective.capitalize()} on {' and '.join(data)}{scale}"
 
     @property
@@ -100,6 +106,10 @@ class Comparison:
             done = [cell for cell in group if cell.outcomes]
             notes += _unequal("memory, in images held", done, "memory.peak")
             notes += _unequal("numbers of updates", done, "updates")
+            notes += [
+                note for flag in _FITTED if flag not in self.flags for note in _unlike(flag, done)
+            ]
+            notes += _against_trivial(done)
             if not any("memory.peak" in cell.names for cell in done):
                 notes += _unequal("memory, in stored bytes", done, "cost.stored_bytes")
             if len({each.data for cell in done for each in cell.outcomes.values()}) > 1:
@@ -126,6 +136,25 @@ def _unequal(what: str, cells: Sequence[Cell], name: str) -> list[str]:
     ends = (choose(means, key=means.__getitem__) for choose in (min, max))
     least, most = (f"{means[label]:,.0f} ({label})" for label in ends)
     return [f"The methods had unequal {what}: from {least} to {most}."]
+
+
+def _unlike(flag: str, cells: Sequence[Cell]) -> list[str]:
+    cells = [each for each in cells if flag != "patches" or each.settings.backbone == "patches"]
+    labels = {getattr(cell.settings, flag): cell.row.label for cell in cells}
+    values = ", ".join(f"{value} ({label})" for value, label in labels.items())
+    return [f"The methods had unequal --{flag}: {values}."] * (len(labels) > 1)
+
+
+def _against_trivial(cells: Sequence[Cell]) -> list[str]:
+    score, guesses, behind = cells[0].score if cells else "", dict[str, None](), []
+    for cell in cells:
+        guess, own = cell.estimate(f"trivial.{score.split('.')[-1]}"), cell.estimate(score)
+        if guess and own:
+            guesses[f"{guess.mean:.2f}"] = None
+            behind += [cell.row.label] * (cell.sign * own.mean <= cell.sign * guess.mean)
+    name = "The commonest class" if "accuracy" in score else "The mean image"
+    ending = f" These do not beat it: {'; '.join(behind)}." * bool(behind)
+    return [f"{name} scores {' or '.join(guesses)}.{ending}"] * bool(guesses)
 
 
 def _shown(estimate: Estimate | None, name: str) -> str:

@@ -11,7 +11,9 @@ CHOICES = (
     *("objective", "backbone", "patches", "network", "image_size", "likelihood", "batch_size"),
     *("learning_rate", "epochs", "min_updates", "gate"),
 )
-"""What it prints, and what a run that has begun keeps."""
+"""What it prints."""
+KEPT = (*CHOICES, "width", "kl_weight", "beta_1", "cosine_decay", "replay_images", "sampling")
+"""What a run that has begun keeps, although a later release might choose otherwise."""
 GRIDS = ("grid", "grey_grid")
 _OWN_LAYERS = {"network", "classifier_layers", "grey", "width", "classifier_width", "augment"}
 _LARGEST_SIDES = {"grid": 128, "patches": 32, "backbone": 224, "density": 32, "other": 64}
@@ -45,12 +47,15 @@ def with_kind_of_model(script: Any, chosen: Values) -> Values:
         if own["objective"] == "density" and is_colour and not script.is_named(chosen):
             own["objective"] = "generation" if "generation" in served else "density"
     objective = chosen.get("objective", own["objective"])
-    if is_stream:
-        own["method"] = "srda" if objective == "classification" else "shift"
-    if objective in ("reconstruction", "generation"):
-        own["network"] = GRIDS[not is_colour]
-    elif objective == "classification" and not _OWN_LAYERS & chosen.keys():
+    has_own_layers = any(chosen.get(name) for name in _OWN_LAYERS)
+    if objective == "classification" and not has_own_layers:
         own["backbone"] = "patches"
+    if is_stream:
+        has_features = chosen.get("backbone", own.get("backbone", "none")) != "none"
+        own["method"] = "srda" if has_features and not has_own_layers else "shift"
+    method = script.methods.get(chosen.get("method", own.get("method", script.method)))
+    if objective in ("reconstruction", "generation") and method and method.Config.suits_grid:
+        own["network"] = GRIDS[not is_colour]
     return {**own, **chosen}
 
 
@@ -65,19 +70,22 @@ def grid_preset(settings: "Settings") -> Values:
 
 def data_preset(settings: "Settings", chosen_size: int | None) -> Values:
     """What follows from the data's shape."""
-    if not (shape := settings.shape) or settings.scale not in ("auto", "small"):
+    if not (shape := settings.shape):
         return {}
     is_stream = settings.kind == "stream"
-    if settings.scale == "small":
-        return {"min_updates": 500 if is_stream else 248}  # A named task's 4 epochs of 62.
-    own: dict[str, Any] = {"train_images": None, "test_images": None, "min_updates": 1000}
-    if settings.objective == "translation":
-        return own
     kind = "grid" if grid_preset(settings) else "other"
     kind = "density" if settings.objective == "density" else kind
     if settings.has_backbone:
         kind = "patches" if settings.backbone == "patches" else "backbone"
-    own["image_size"] = max(_SMALLEST_SIDE, min(shape.side, _LARGEST_SIDES[kind]))
+    own: dict[str, Any] = {"image_size": max(_SMALLEST_SIDE, min(shape.side, _LARGEST_SIDES[kind]))}
+    if settings.scale != "auto":
+        # At the small scale, a task gets what a named one does: 4 epochs of 62 steps.
+        updates = {"min_updates": 500 if is_stream else 248} if settings.scale == "small" else {}
+        return updates | (own if kind == "backbone" else {})
+    uncapped = {"train_images": None, "test_images": None, "min_updates": 1000}
+    if settings.objective == "translation":
+        return uncapped
+    own |= uncapped
     if kind == "grid":
         side = chosen_size or own["image_size"]
         own |= {"batch_size": max(8, min(32, 2 * _PIXELS_A_STEP // side**2)), "min_updates": 2000}

@@ -57,7 +57,7 @@ class Settings(Recipe):
     patches: int = setting(128, "Filters, each of which gives 18 features.", at_least=1, of="model")
     mirror_patches: str = setting(
         "auto",
-        "Whether an image and its mirror get the same features. auto: if the first images of "
+        "Whether most features are the same for an image's mirror. auto: if the first images of "
         "each class face both ways alike.",
         choices=("auto", "yes", "no"),
         of="model",
@@ -118,8 +118,7 @@ class Settings(Recipe):
 
     @property
     def is_pretrained(self) -> bool:
-        own = NETWORKS.get(self.backbone)
-        return own.pretrained if own else self.backbone.startswith("hf://")
+        return is_pretrained(self.backbone)
 
     @property
     def advantages(self) -> list[str]:
@@ -226,6 +225,10 @@ class Places(Flags):
 
     data_dir: Path = setting(Path("datasets"), "Where named sources are looked for.")
     download: bool = setting(False, "Download the sources that are missing, and Inception.")
+
+
+def is_pretrained(backbone: str) -> bool:
+    return NETWORKS[backbone].pretrained if backbone in NETWORKS else backbone.startswith("hf://")
 
 
 def listed(text: str) -> list[str]:

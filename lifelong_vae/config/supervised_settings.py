@@ -1,6 +1,7 @@
 """The settings, named experiments and scales of `train_supervised.py`."""
 
 from lifelong_vae.config import unsupervised_settings
+from lifelong_vae.config.auto import GRIDS
 from lifelong_vae.config.task_settings import TaskSettings
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.methods.flags import Values, setting
@@ -119,6 +120,8 @@ class SupervisedSettings(TaskSettings):
                 raise InputError(f"--{name} does not apply to translation")
         if self.grey and self.network != "convolutional":
             raise InputError(f"--network={self.network} decides its own channels; add --nogrey")
+        if self.classifier == "cvae" and self.network in GRIDS:
+            raise InputError(f"--classifier=cvae cannot hand its class to --network={self.network}")
         if self.analysis and not self.replays_snapshot:
             raise InputError("--analysis needs a method that replays a snapshot, such as replay")
         if self.classifier == "cvae" and (self.generator == "gan" or not self.generative):

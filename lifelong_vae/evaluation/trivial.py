@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from lifelong_vae.data.tasks import Task
-from lifelong_vae.evaluation.continual import LOWER_IS_BETTER
 from lifelong_vae.evaluation.evaluator import blocks
 from lifelong_vae.models.network import Network
 from lifelong_vae.models.routing import spread
@@ -41,12 +40,3 @@ def mean_image(task: Task, network: Network) -> Trivial:
 def on_average(each: Sequence[Trivial], weights: Sequence[int] | None = None) -> Trivial:
     (score,) = each[0].keys() - {"name"}
     return {**each[0], score: float(np.average([own[score] for own in each], weights=weights))}
-
-
-def compared(metrics: dict[str, Any]) -> tuple[str, float, float, bool]:
-    """The score's name, the run's value, the trivial one, and whether the run's is better."""
-    (score,) = metrics["trivial"].keys() - {"name"}
-    is_given_the_task = "forgetting" in metrics.get("per_task_routing", {})
-    own = (metrics["per_task_routing"] if is_given_the_task else metrics)["overall"][score]
-    other = metrics["trivial"][score]
-    return score, own, other, own < other if score in LOWER_IS_BETTER else own > other

@@ -17,6 +17,9 @@ class Recipe(Flags):
     one beats an earlier one. `a|b` is either word. `Settings.words` lists a run's."""
     generative: ClassVar[bool] = True
     """Otherwise, to classify, the method needs no VAE."""
+    suits_grid: ClassVar[bool] = True
+    """It needs neither good samples nor a loss in the papers' units. `--scale=auto` may then give
+    it the grid VAE."""
     variant: ClassVar[Variant] = Variant()
     needs_gpu: ClassVar[bool] = True
     """At the paper's scale."""

@@ -41,7 +41,8 @@ class ClassificationJob(TaskJob):
         labels = self.numbered_labels(by_task=self.settings.has_heads)
         self.classes = len(self.outputs)
         pairs = zip(self.tasks, labels, strict=True)
-        return [Examples(whole(task.train.pixels), own) for task, own in pairs]
+        at_once: Any = whole if self.trains or self.settings.analysis else lambda pixels: pixels
+        return [Examples(at_once(task.train.pixels), own) for task, own in pairs]
 
     def trivial(self) -> dict[str, Any]:
         taught = [each.labels for each in self.stages]

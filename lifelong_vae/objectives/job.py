@@ -41,6 +41,8 @@ class Job(ABC):
     holds_out_by_place = False
     learns = True
     """Otherwise its data is only for scoring a model, whose classes stay as they are."""
+    trains = True
+    """Otherwise a backbone need not see its training images."""
     outputs: Sequence[Class] = ()
     """A classifier's classes. Loading the data adds its own to those that the model has."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.ticker import EngFormatter
 
-from lifelong_vae.evaluation import trivial
+from lifelong_vae.evaluation.continual import LOWER_IS_BETTER
 
 MEASURES = (
     *("mean_forgetting", "backward_transfer", "forward_transfer"),
@@ -33,7 +33,7 @@ class Table:
 def facts(metrics: dict[str, Any]) -> dict[str, str]:
     found = {"components": str(metrics["components"])}
     if "trivial" in metrics:
-        score, own, other, _ = trivial.compared(metrics)
+        score, own, other, _ = _against_trivial(metrics)
         found = {score: f"{own:.2f}, where {metrics['trivial']['name']} has {other:.2f}", **found}
     if "assignments" in metrics:
         found["assignments"] = str(metrics["assignments"])
@@ -56,9 +56,18 @@ def facts(metrics: dict[str, Any]) -> dict[str, str]:
     return {**found, "the model has had": effort}
 
 
+def _against_trivial(metrics: dict[str, Any]) -> tuple[str, float, float, bool]:
+    """The score's name, the run's value, the trivial one, and whether the run's is better."""
+    (score,) = metrics["trivial"].keys() - {"name"}
+    is_given_the_task = "forgetting" in metrics.get("per_task_routing", {})
+    own = (metrics["per_task_routing"] if is_given_the_task else metrics)["overall"][score]
+    other = metrics["trivial"][score]
+    return score, own, other, own < other if score in LOWER_IS_BETTER else own > other
+
+
 def shortfall(metrics: dict[str, Any]) -> str:
     """Nothing, if the run beats the trivial guess."""
-    score, own, other, is_better = trivial.compared(metrics)
+    score, own, other, is_better = _against_trivial(metrics)
     words = f"this run does not beat {metrics['trivial']['name']}: its {score} is {own:.2f}"
     return "" if is_better else f"{words}, against {other:.2f}"
 

@@ -34,10 +34,8 @@ def continued(script: type[Settings], run_dir: Path | None = None, /, **chosen: 
         raise InputError("--analysis and --transfer need all the data, so not --continue_from")
     if "extractor" not in chosen:
         earlier = with_trusted_extractor(earlier)
-    return replace(
-        earlier,
-        **{**_of_the_data(earlier, chosen), **earlier.implied(chosen), **with_effort(chosen)},
-    )
+    settings = replace(earlier, **{**_of_the_data(earlier, chosen), **with_effort(chosen)})
+    return replace(settings, **{**settings.implied(chosen), **chosen})
 
 
 def on_other_data(settings: Settings, sources: str) -> Settings:

@@ -53,6 +53,7 @@ def tables(run_dir: Path, sources: str, places: Places) -> list[Table]:
     rows = [{"name": name, **row} for name, row in now.items()]
     images = "validation" if settings.validation else "test"
     title = f"{as_text(str(run_dir))}, on the {images} images of {as_text(sources)}"
+    title = "; ".join([title, *settings.advantages])
     found = [scores_table(title, {"tasks": rows, "overall": overall})]
 
     return found + ([_forgetting(score, now, earlier)] if any(earlier) else [])
@@ -82,7 +83,7 @@ def _scores(
     """
     job = job_for(replace(settings, continue_from=None))
     configuration.take_over(job, whole[0])  # An earlier run has the first of its outputs.
-    job.learns = False
+    job.learns = job.trains = False
     job.last_seen = {k: v for each in whole for k, v in each.read_paths().items()}
     # Each earlier release's split stays, so that no image that a run trained on is scored.
     names = {parse_task(name)[0] for name in settings.sources}

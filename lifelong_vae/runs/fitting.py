@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lifelong_vae.config import auto
-from lifelong_vae.config.resolve import rebuilt, resolve, settings_type
+from lifelong_vae.config.resolve import rebuilt, resolve, settings_type, with_effort
 from lifelong_vae.config.settings import Places, Settings, listed
 from lifelong_vae.methods.flags import Values
 from lifelong_vae.runs.folder import RunFolder
@@ -22,6 +22,8 @@ class Fitting:
     places: Places
     at_hand: Mapping[str, Any]
     run_dir: Path | None
+    surveys: dict[Any, tuple[int, ...]]
+    """Those already taken, which many runs may share."""
 
     @cached_property
     def begun(self) -> Settings | None:
@@ -33,29 +35,41 @@ class Fitting:
         is_own, begun = self._has_own(chosen), self.begun
         scale = chosen.get("scale") or self._default_scale(chosen, is_own)
         flags = {**chosen, "scale": scale}
-        if "data_shape" not in chosen and (scale == "auto" or (scale == "small" and is_own)):
-            kind = settings_type(self.script, chosen.get("method"))
-            # This also makes a faulty flag fail before any data is read.
-            plain = rebuilt(self.script.kind, kind.completed(flags, kind.objectives))
+        sizes_itself = self._has_backbone(chosen) and chosen["backbone"] != "patches"
+        fits = {"auto": True, "small": is_own or sizes_itself, "paper": sizes_itself}
+        if "data_shape" not in chosen and fits.get(scale):
+            # Until the data is read, any shape will do. A faulty flag then fails first.
+            rough = auto.with_kind_of_model(self.script, flags | {"data_shape": (1, 32, 3)})
+            kind = settings_type(self.script, rough.get("method"))
+            plain = rebuilt(self.script.kind, kind.completed(rough, kind.objectives))
             flags["data_shape"] = self._shape(plain)
         settings = resolve(self.script, **flags)
         if begun and type(begun) is type(settings) and begun.scale == scale == "auto":
-            kept = vars(begun).keys() & set(auto.CHOICES) - chosen.keys()
+            kept = vars(begun).keys() & set(auto.KEPT) - chosen.keys()
             return replace(settings, **{name: getattr(begun, name) for name in kept})
         return settings
 
     def carried_on(self, settings: Settings, chosen: Values) -> Settings:
         """The model stays as it is, and its steps fit the new data."""
-        if "data_shape" in chosen or not (settings.is_light and settings.min_updates):
+        meets_own = settings.scale == "small" and not settings.min_updates and self._has_own(chosen)
+        if "data_shape" in chosen or not (
+            meets_own or (settings.is_light and settings.min_updates)
+        ):
             return settings
-        return replace(settings, data_shape=self._shape(settings))
+        settings = replace(settings, data_shape=self._shape(settings))
+        if not meets_own:
+            return settings
+        updates = auto.data_preset(settings, None).get("min_updates", 0)
+        return replace(settings, min_updates=with_effort(chosen).get("min_updates", updates))
+
+    def _has_backbone(self, chosen: Values) -> bool:
+        """On a list of sources, for which the papers give no size or recipe."""
+        return chosen.get("backbone", "none") != "none" and not self.script.is_named(chosen)
 
     def _default_scale(self, chosen: Values, is_own: bool) -> str:
-        # The papers have no recipe for a backbone on a list of sources.
-        has_backbone = chosen.get("backbone", "none") != "none" and not self.script.is_named(chosen)
         if self.begun and self.begun.scale in ("auto", "paper"):
             return self.begun.scale
-        return "auto" if is_own or has_backbone else "paper"
+        return "auto" if is_own or self._has_backbone(chosen) else "paper"
 
     def _has_own(self, chosen: Values) -> bool:
         from lifelong_vae.data.survey import has_own
@@ -71,5 +85,7 @@ class Fitting:
 
         if self.begun and self.begun.scale == settings.scale:
             return self.begun.data_shape
-        where = self.places.data_dir, self.places.download, settings.objective == "translation"
-        return survey(settings.sources, *where, self.at_hand, settings.skip_unreadable)
+        how = self.places.download, settings.objective == "translation", settings.skip_unreadable
+        if (question := (tuple(settings.sources), self.places.data_dir, *how)) not in self.surveys:
+            self.surveys[question] = survey(*question, self.at_hand)
+        return self.surveys[question]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lifelong_vae.config import auto
 from lifelong_vae.config.resolve import SCRIPTS, rebuilt, resolve
@@ -56,10 +56,11 @@ def settings_and_folder(
     destination: Destination,
     runs_dir: Path = Path("runs"),
     at_hand: Mapping[str, "Source"] | None = None,
+    surveys: dict[Any, tuple[int, ...]] | None = None,
 ) -> tuple[Settings, Path]:
     run_dir = destination.run_dir
     resumed = None if destination.overwrite else run_dir
-    fitting = Fitting(script, places, at_hand or {}, resumed)
+    fitting = Fitting(script, places, at_hand or {}, resumed, {} if surveys is None else surveys)
     if chosen.get("continue_from"):
         settings = fitting.carried_on(continued(script, resumed, **chosen), chosen)
     else:

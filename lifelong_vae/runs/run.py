@@ -49,6 +49,7 @@ def train(
     if folder.config.exists() and not overwrite:
         configuration.check_settings(folder, settings)
         configuration.take_over(job, folder)
+        job.trains = not folder.metrics.exists()
         if settings.continue_from and job.backbone and not job.backbone.is_fitted:
             configuration.take_backbone(job, finished_folder(settings.continue_from))
     elif settings.continue_from:
@@ -82,6 +83,7 @@ def evaluate(
             settings = with_trusted_extractor(settings)
         job = job_for(settings)
         configuration.take_over(job, folder)
+        job.trains = False
         job.load(places)
         configuration.check_sources(folder, job)
         with folder.locked():

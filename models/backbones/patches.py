@@ -31,7 +31,7 @@ _ONE_SIDED = 2.5
 
 
 class PatchFeatures(keras.Layer):
-    """If it `is_mirrored`, it gives the mean of an image's features and its mirror's."""
+    """If it `is_mirrored`, most features are the mean of an image's and its mirror's."""
 
     def __init__(self, image_size: int, filters: int) -> None:
         super().__init__(dtype="float32")
@@ -47,7 +47,12 @@ class PatchFeatures(keras.Layer):
     def call(self, pixels: KerasTensor, training: bool = False) -> KerasTensor:
         if not self.is_mirrored:
             return self._features(pixels)
-        return (self._features(pixels) + self._features(ops.flip(pixels, axis=2))) / 2
+        return self.blended(self._features(pixels), self._features(ops.flip(pixels, axis=2)))
+
+    def blended(self, own: Any, of_mirrors: Any) -> Any:
+        """A sixteenth of the filters stay out of it: later classes may differ only by facing."""
+        shares = (np.arange(self._width) % self.filters.shape[1] % 16 > 0).astype(np.float32) / 2
+        return own + (of_mirrors - own) * shares
 
     def _features(self, pixels: KerasTensor) -> KerasTensor:
         places = pixels.shape[1] - SIDE + 1
@@ -98,7 +103,7 @@ class Patches(Backbone):
 
     @property
     def summary(self) -> str:
-        return super().summary + ", and the same for its mirror" * self.layer.is_mirrored
+        return super().summary + ", most of them the same for its mirror" * self.layer.is_mirrored
 
     def first_values(self, pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
         self.layer.set_weights(self._chosen_filters(pixels))
@@ -110,7 +115,7 @@ class Patches(Backbone):
             return values
         self.layer.is_mirrored = True
         del self._compiled
-        return (values + of_mirrors) / 2
+        return self.layer.blended(values, of_mirrors)
 
     def _chosen_filters(self, pixels: np.ndarray) -> list[np.ndarray]:
         rng, count = generator(self._seed, "patches"), max(_SAMPLED, self._filters)

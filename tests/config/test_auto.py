@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from lifelong_vae.comparison.grid import Grid
 from lifelong_vae.config.resolve import SCRIPTS, resolve
 from lifelong_vae.config.settings import Places
 from lifelong_vae.data.errors import InputError
@@ -41,6 +42,12 @@ def settings_of(kind, source, run_dir=None, **flags):
         ("unsupervised", "photos", {"scale": "paper"}, {"width": 1.0, "min_updates": 0}),
         ("unsupervised", "photos", {"scale": "small"}, {"min_updates": 248}),
         ("unsupervised", "mnist_sample", {"scale": "small"}, {"min_updates": 0}),
+        ("unsupervised", "photos", {"max_components": 1}, {"replay_images": None}),
+        ("unsupervised", "photos", {"method": "replay"}, {"network": "convolutional"}),
+        ("stream", "photos", {"method": "dynamic_ocm"}, {"likelihood": "squared_error"}),
+        ("stream", "photos", {"network": "colour"}, {"objective": "generation"}),
+        ("stream", "photos", {"objective": "classification", "width": 0.5}, {"method": "shift"}),
+        ("stream", "photos", {"backbone": "hf://a/b", "scale": "paper"}, {"image_size": 150}),
         ("supervised", "photos", {}, {"backbone": "patches", "image_size": 32}),
         ("stream", "photos", {}, {"objective": "generation", "method": "shift", "network": "grid"}),
         ("stream", "scans.npz", {}, {"objective": "density", "network": "grey"}),
@@ -56,6 +63,31 @@ def test_its_choices(kind, source, flags, expected):
     assert {name: getattr(settings, name) for name in expected} == expected
 
 
+def write_run(folder, settings):
+    config = dict.fromkeys(["backend", "device", "sources"]) | {"kind": "unsupervised"}
+    write_json(folder / "config.json", config | {"settings": settings})
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "expected"),
+    [
+        ("photos", {"gate": "ratio"}, {"replay_images": None, "data_shape": (80, 20, 1)}),
+        ("mnist_sample", {"scale": "small"}, {"min_updates": 248}),
+    ],
+)
+def test_a_run_that_carries_on_fits_its_new_data(source, flags, expected, tmp_path):
+    write_run(tmp_path / "run", as_json(settings_of("unsupervised", source, **flags)))
+    write_json(tmp_path / "run/metrics.json", {})
+    settings = settings_of("unsupervised", "scans.npz", continue_from="run")
+    assert {name: getattr(settings, name) for name in expected} == expected
+
+
+def test_a_comparison_keeps_the_colour(tmp_path):
+    grid = Grid(SCRIPTS["stream"], ["ocm", "shift"], {"stream": "photos"}, {})
+    planned = (grid.planned(row, 0, Places(), tmp_path) for row in grid.rows)
+    assert {each.settings.objective for each in planned} == {"generation"}
+
+
 def test_a_short_stream_gets_more_steps_for_each_batch():
     steps = [
         resolve(SCRIPTS["stream"], method="er", scale="small", data_shape=(images, 28, 1))
@@ -68,8 +100,7 @@ def test_a_short_stream_gets_more_steps_for_each_batch():
 def test_a_run_that_has_begun_keeps_its_choices(flags, tmp_path):
     first = settings_of("unsupervised", "photos", **flags)
     stored = as_json(first) | ({} if flags else {"learning_rate": 0.5})  # An earlier recipe's.
-    config = dict.fromkeys(["backend", "device", "sources"]) | {"kind": first.kind}
-    write_json(tmp_path / "run/config.json", config | {"settings": stored})
+    write_run(tmp_path / "run", stored)
     (tmp_path / "photos").rename(tmp_path / "moved")
     assert as_json(settings_of("unsupervised", "photos", tmp_path / "run")) == stored
 
@@ -81,6 +112,7 @@ def test_a_run_that_has_begun_keeps_its_choices(flags, tmp_path):
         ("stream", {"backbone": "hf://nothing"}, "unknown --backbone"),
         ("stream", {"backbone": "patches", "network": "colour"}, "is for pixels"),
         ("stream", {"backbone": "patches", "classifier_layers": "resnet"}, "is for pixels"),
+        ("stream", {"method": "slda", "classifier_layers": "resnet"}, "no hidden layer"),
         ("stream", {"data_shape": (1, 2)}, "three numbers"),
     ],
 )

@@ -24,8 +24,10 @@ def plain_features(image, filters, offsets):
 def test_patches_against_a_plain_loop(mirror):
     backbone = Patches(7, 5, mirror, seed=0)
     first = backbone.fit(PIXELS, LABELS)
-    sides = [PIXELS[3], PIXELS[3, :, ::-1]][: 1 + (mirror == "yes")]
-    expected = np.mean([plain_features(each, *backbone.layer.get_weights()) for each in sides], 0)
+    sides = PIXELS[3], PIXELS[3, :, ::-1]
+    expected, other = (plain_features(each, *backbone.layer.get_weights()) for each in sides)
+    if mirror == "yes":  # But for the first filter's.
+        expected = np.where(np.arange(90) % 5, (expected + other) / 2, expected)
     assert backbone.values(PIXELS[3:4])[0] == pytest.approx(expected, abs=2e-3)
     kept = backbone.centre + backbone.step * (first[3, 0, 0] - 128.0)
     assert kept == pytest.approx(expected, abs=0.51 * float(backbone.step) + 2e-3)

@@ -31,7 +31,7 @@ class Curl(StreamMethod):
     class Config(HoldsItsTask, StreamMethod.Config):
         objectives = ("classification",)
         generative = False
-        unused = ("epochs", "steps_per_batch", "long_term_size", "max_components")
+        unused = ("epochs", "steps_per_batch", "min_updates", "long_term_size", "max_components")
 
         task_steps: int = setting(20_000, "Steps on each task.", at_least=1)
         thresholded: bool = setting(False, "Make every pixel black or white.", of="model")

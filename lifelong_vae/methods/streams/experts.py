@@ -17,7 +17,8 @@ from lifelong_vae.training.observer import Record
 
 class Waiting(StreamMethod):
     class Config(StreamMethod.Config):
-        unused = ("epochs", "steps_per_batch", "long_term_size")
+        unused = ("epochs", "steps_per_batch", "min_updates", "long_term_size")
+        suits_grid = False
 
         buffer_steps: int = setting(12_000, "Steps on a full buffer.", at_least=1)
         presets = {

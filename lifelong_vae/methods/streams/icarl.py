@@ -27,8 +27,8 @@ class Icarl(OnlineMethod):
         unused = ("epochs", "max_components", "replay_size")
         presets = {
             "paper|small": {"long_term_size": 2000},
-            "paper|small cifar10": {"long_term_size": 1000},
-            "paper|small cifar100": {"long_term_size": 5000},
+            "paper|small split_cifar10|imbalanced_cifar10": {"long_term_size": 1000},
+            "paper|small split_cifar100|imbalanced_cifar100": {"long_term_size": 5000},
             "paper|small imbalanced_mnist": {"long_term_size": 300},
             "cifar100": {"learning_rate": 0.01, "steps_per_batch": 5},
         }

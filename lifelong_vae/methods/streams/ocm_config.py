@@ -7,6 +7,8 @@ from lifelong_vae.methods.streams.recipe import BOUNDS, StreamRecipe
 
 
 class OcmConfig(StreamRecipe):
+    suits_grid = False
+
     admission: str = setting(
         "kernel",
         "What moves to the long-term memory. squared_kernel is the paper's, and dot_product its "

@@ -68,7 +68,7 @@ class StreamRecipe(Recipe):
         steps_per_epoch = max(1, images // self.batch_size)
         batches = ceil((self.training_images or 0) / self.batch_size)
         own = self.steps_per_batch or max(1, round(self.epochs * steps_per_epoch))
-        return max(own, batches and self.min_updates // batches)
+        return max(own, batches and ceil(self.min_updates / batches))
 
     def most_waiting(self, short_term_size: int) -> int:
         """The most images that the short-term memory ever holds: here, the arriving batch."""

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.data.limits import check_fits
 from lifelong_vae.lazy import Tensor, np, scipy
-from lifelong_vae.methods.flags import setting
+from lifelong_vae.methods.flags import Values, setting
 from lifelong_vae.methods.registries import STREAM_METHODS
 from lifelong_vae.methods.streams.stream_method import StreamMethod
 from lifelong_vae.training.lesson import ClosedForm
@@ -51,6 +52,11 @@ class Slda(StreamMethod):
             "few_images": {"batch_size": 16, "patches": 256},
             "tiny": {"batch_size": 64, "patches": 8},
         }
+
+        def derived(self, chosen: Values, preset: Values) -> Values:
+            if self.classifier_layers != "linear":
+                raise InputError("a discriminant trains no hidden layer, so no --classifier_layers")
+            return super().derived(chosen, preset)
 
     recipe: Config
     saved = (*StreamMethod.saved, "counts", "means", "scatter", "is_solved")
@@ -118,7 +124,7 @@ class Slda(StreamMethod):
         between = self.counts @ np.square(self.means - centre).sum(axis=1) / total
         trace = max(covariance[diagonal].sum(), 1e-3 * between, 1e-12)
         # The floor is what float32 needs to find the factors.
-        covariance[diagonal] += trace * max(self.recipe.ridge / total, 1e-6)
+        covariance[diagonal] += trace * max(self.recipe.ridge / total, 2e-7)
         factors, failed = lapack.spftrf(self.width, covariance, overwrite_a=1)
         if failed:
             raise FloatingPointError("the covariance has no inverse; raise --ridge")

@@ -97,8 +97,9 @@ class LimixConfig(Gated, TaskRecipe):
                 "--change_threshold for shift, --threshold for the other two, and "
                 "--concentration for dirichlet"
             )
-        # Any other gate may reuse a component for unlike images.
-        replay = {"replay_images": None} if gate != "shift" and self.replay_images == 0 else {}
+        # Any other gate, or a cap, may give a component images unlike its own.
+        may_mix = gate != "shift" or self.max_components
+        replay = {"replay_images": None} if may_mix and self.replay_images == 0 else {}
         return {"gate": gate, **replay}
 
     def warnings(self, usual: Any) -> list[str]:

@@ -25,6 +25,7 @@ class Replay(TaskMethod):
     class Config(TaskMethod.Config):
         replays_snapshot = True
         unused = ("max_components",)
+        suits_grid = False
 
     def begin(self, task: Examples) -> None:
         if self.assignments:
