@@ -18,7 +18,7 @@ def main() -> None:
     photographs = data.chelsea(), data.coffee(), data.astronaut(), data.rocket()
     images = np.concatenate([fitted(each[None], model.image_shape[0], 3) for each in photographs])
     sheet = Image.fromarray(
-        np.vstack([np.hstack(row) for row in (images, model.reconstruct(images))])
+        np.vstack([np.hstack([*row]) for row in (images, model.reconstruct(images))])
     )
     size = _SHOWN_AT * len(images), 2 * _SHOWN_AT
     sheet.resize(size, Image.Resampling.NEAREST).save(

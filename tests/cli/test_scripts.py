@@ -55,7 +55,9 @@ def test_limix_grows_reuses_and_reloads_after_a_move(tmp_path):
     options = ["--threshold=0", "--max_components=2", "--data_dir=."]
     result = launch("train_unsupervised.py", *words, *options, cwd=tmp_path, check=True)
     assert result.stdout.startswith("Device: ")
-    assert all(line.startswith("task ") for line in result.stderr.splitlines() if line.strip())
+    *progress, last = filter(str.strip, result.stderr.splitlines())
+    assert all(line.startswith("task ") for line in progress)
+    assert last.startswith("warning: this run does not beat the mean image")
 
     (folder,) = (tmp_path / "runs").iterdir()
     trained = outcome(folder)

@@ -56,7 +56,7 @@ class Srda(Slda):
 
     @property
     def columns_solved(self) -> int:
-        return super().columns_solved + np.count_nonzero(self.counts) * self.recipe.directions
+        return super().columns_solved + int(np.sum(self.counts > 0)) * self.recipe.directions
 
     def set_classifier(self, by_inverse: Callable, centre: np.ndarray) -> None:
         super().set_classifier(by_inverse, centre)
