@@ -24,7 +24,7 @@ class ReplayBuffer:
 
     def take(self, rows: Tensor) -> dict[str, Tensor]:
         return {
-            name: ops.cast(ops.take(column, rows, axis=0), dtype)
+            name: ops.cast(backend.read_rows(column, rows), dtype)
             for name, (column, dtype) in self._columns.items()
         }
 

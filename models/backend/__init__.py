@@ -29,6 +29,8 @@ fused = _chosen.fused
 gradients = _chosen.gradients
 call_with = _chosen.call_with
 input_gradient = _chosen.input_gradient
+take_rows = _chosen.take_rows
+read_rows = _chosen.read_rows
 assign_rows = _chosen.assign_rows
 CompiledLoop = _chosen.CompiledLoop
 
@@ -53,12 +55,6 @@ def compile_reader(
         return compiled(*arguments)
 
     return metered
-
-
-@fused
-def take_rows(array: Any, rows: Any) -> Any:
-    # Without XLA, TensorFlow would gather uint8 on the host, and copy the whole array there.
-    return keras.ops.take(array, rows, axis=0)
 
 
 def key(rng: np.random.Generator) -> keras.KerasTensor:

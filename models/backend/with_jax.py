@@ -19,6 +19,7 @@ distributions = tfp.distributions
 fold = jax.random.fold_in
 uniform = jax.random.uniform  # TensorFlow Probability's makes a call that JAX has deprecated.
 normal = jax.random.normal
+take_rows = read_rows = partial(keras.ops.take, axis=0)
 compile_pure = fused = jax.jit
 Adam, Sgd = keras.optimizers.Adam, keras.optimizers.SGD  # XLA fuses them.
 
@@ -89,9 +90,13 @@ class CompiledLoop:
 
     def __init__(self, convolutional: bool) -> None:
         self._caller: tuple[Callable[..., Any], Sequence[keras.Variable]] | None = None
+        on_a_cpu = jax.default_backend() == "cpu"
         # On a CPU, XLA runs a convolution many times slower inside a loop than outside one.
-        self._from_python = convolutional and jax.default_backend() == "cpu"
-        self._compiled = jax.jit(self._turn if self._from_python else self._loop, donate_argnums=0)
+        self._from_python = convolutional and on_a_cpu
+        # Without this it copies the whole replay buffer twice at each step, and many weights once.
+        options = {"xla_cpu_copy_insertion_use_region_analysis": True} if on_a_cpu else None
+        looped = self._turn if self._from_python else self._loop
+        self._compiled = jax.jit(looped, donate_argnums=0, compiler_options=options)
         self._flops: dict[object, int] = {}
 
     def __call__(

@@ -93,6 +93,16 @@ def call_with(function: Callable[[], Any], weights: Sequence[keras.Variable], va
 read_with = call_with
 
 
+def take_rows(array: Any, rows: Any) -> Any:
+    # Without XLA, a GPU would gather uint8 on the host, and copy the whole array there.
+    return (fused(tf.gather) if tf.config.get_visible_devices("GPU") else tf.gather)(array, rows)
+
+
+def read_rows(variable: keras.Variable, rows: Any) -> Any:
+    # Once its rows have been assigned, a plain read copies the whole variable.
+    return variable.value.sparse_read(rows)
+
+
 def assign_rows(variable: keras.Variable, rows: Any, values: Any) -> None:
     variable.value.scatter_nd_update(rows[:, None], values)
 

@@ -7,6 +7,7 @@ from keras import ops
 from scipy.special import expit
 
 from lifelong_vae.data.examples import Examples
+from lifelong_vae.methods.streams.er import ExperienceReplay
 from lifelong_vae.methods.streams.ocm import Ocm
 from lifelong_vae.methods.tasks.limix import Limix
 from lifelong_vae.models import backend
@@ -16,6 +17,7 @@ from lifelong_vae.models.likelihood import bernoulli
 from lifelong_vae.models.mixture import Mixture
 from lifelong_vae.models.network import TRUNKS
 from lifelong_vae.models.networks import DenseBlock
+from tests.methods import linear
 from tests.toy_networks import Toy, dense_network
 from tests.toys import learn, random_pixels, toy_method
 
@@ -122,6 +124,18 @@ class TestWithXlaAsOnAGpu:
         assert method.inference.log_likelihoods(
             component, 0 * pixels, 10, rng
         ).mean() > -8 * np.log(2)
+
+    def test_an_online_method_replays_from_its_buffer(self, monkeypatch):
+        monkeypatch.setattr("tensorflow.config.get_visible_devices", lambda kind: [kind])
+        method = linear.method_of(
+            ExperienceReplay, long_term_size=6, replay_size=4, steps_per_batch=1
+        )
+        old, new = linear.examples([0, 1, 0, 1]), linear.examples([2, 2, 2, 1], seed=1)
+        learn(method, old.pixels, old.labels)
+        before = linear.weights(method)
+        learn(method, new.pixels, new.labels)
+        expected = before - 0.5 * linear.cross_entropy_gradient(before, old + new)
+        assert linear.weights(method) == pytest.approx(expected, abs=1e-5)
 
     def test_limix_and_its_student_learn_a_later_task(self):
         recipe = Limix.Config(epochs=1, batch_size=4, gate_images=4, threshold=0)

@@ -1,8 +1,12 @@
+import re
+
+import keras
 import numpy as np
 import pytest
 from keras import ops
 
 from lifelong_vae.data.examples import Examples
+from lifelong_vae.methods.streams.er import ExperienceReplay
 from lifelong_vae.models.backend import Adam, gradients
 from lifelong_vae.models.mixture import Mixture
 from lifelong_vae.models.network import HEADS, TRUNKS, VAE
@@ -10,6 +14,7 @@ from lifelong_vae.training import loop
 from lifelong_vae.training.lesson import Lesson
 from lifelong_vae.training.loop import Loop
 from lifelong_vae.training.state import Optimizer
+from tests.methods.linear import examples, method_of, train
 from tests.toy_networks import dense_network
 from tests.toys import random_pixels, weights_of
 
@@ -94,3 +99,32 @@ def test_only_the_trainable_parts_move_and_with_them_their_statistics(trainable)
 def test_a_loss_that_is_not_finite_stops_the_lesson():
     with pytest.raises(FloatingPointError):
         list(vae_lesson(rate=1e30)[1].chunks())
+
+
+def test_a_step_never_copies_the_whole_buffer(monkeypatch):
+    """Its time would then grow with the memory's size."""
+    programs, method = (
+        [],
+        method_of(ExperienceReplay, long_term_size=76, replay_size=3, steps_per_batch=1),
+    )
+
+    def on_jax(compiled, *arguments):
+        text = compiled.lower(*arguments).compile().as_text()
+        programs.append(re.findall(r"u8\[77,\S* ([\w-]+)\(", text))
+        return 0
+
+    def on_tensorflow(graph):
+        bodies = [each.graph for each in graph._functions.values()]
+        steps = [op for body in bodies for op in body.get_operations()]
+        programs.append([op.type for op in steps for each in op.outputs if each.shape[:1] == [77]])
+        assert "ResourceScatterNdUpdate" in {op.type for op in steps}
+        return 0
+
+    if keras.backend.backend() == "jax":
+        monkeypatch.setattr("lifelong_vae.models.backend.with_jax.count_flops", on_jax)
+    else:
+        monkeypatch.setattr("lifelong_vae.models.backend.tensorflow_flops.count", on_tensorflow)
+    method.begin(batch := examples([0, 1, 2, 0]))
+    train(method, batch)
+    (whole,) = programs
+    assert not {"copy", "ReadVariableOp"} & set(whole)
