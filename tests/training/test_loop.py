@@ -103,14 +103,13 @@ def test_a_loss_that_is_not_finite_stops_the_lesson():
 
 def test_a_step_never_copies_the_whole_buffer(monkeypatch):
     """Its time would then grow with the memory's size."""
-    programs, method = (
-        [],
-        method_of(ExperienceReplay, long_term_size=76, replay_size=3, steps_per_batch=1),
-    )
+    method = method_of(ExperienceReplay, long_term_size=76, replay_size=3, steps_per_batch=1)
+    programs = []
 
     def on_jax(compiled, *arguments):
         text = compiled.lower(*arguments).compile().as_text()
         programs.append(re.findall(r"u8\[77,\S* ([\w-]+)\(", text))
+        assert "scatter" in programs[-1]
         return 0
 
     def on_tensorflow(graph):
