@@ -25,12 +25,16 @@ def overview(cells: Sequence[Cell]) -> Figure:
     along, *by_cost = figure.subplots(1, 3, width_ratios=[3, 2, 2])
     plotted = main_score(cells[0].settings)
     seen = ", tasks so far" if of_tasks else ", classes so far" * (plotted == "accuracy")
-    along.set(xlabel="tasks learned" if of_tasks else "images arrived", ylabel=plotted + seen)
+    # A run of many passes would squeeze the others against the axis.
+    ends = [each.curve[-1][0] for cell in cells for each in cell.outcomes.values() if each.curve]
+    as_share = bool(ends) and max(ends) > 2 * min(ends)
+    unit = "tasks learned" if of_tasks else "images arrived"
+    along.set(xlabel=unit + ", as % of each run's" * as_share, ylabel=plotted + seen)
     along.locator_params("x", integer=True)
 
     styles = _styles(cells)
     for cell, style in zip(cells, styles, strict=True):
-        _band(along, cell, style)
+        _band(along, cell, style, as_share)
         for axes, name in zip(by_cost, _COSTS, strict=True):
             if (cost := cell.estimate(name)) and cost.mean and (final := cell.estimate(score)):
                 axes.errorbar(cost.mean, final.mean, final.sd, **style | {"linestyle": ""})
@@ -55,12 +59,13 @@ def _styles(cells: Sequence[Cell]) -> list[dict[str, Any]]:
     return styles
 
 
-def _band(axes: Axes, cell: Cell, style: dict[str, Any]) -> None:
+def _band(axes: Axes, cell: Cell, style: dict[str, Any], as_share: bool) -> None:
     """The mean over seeds, and one sd to each side."""
     if curves := [np.array(each.curve).T for each in cell.outcomes.values() if each.curve]:
         places = curves[0][0]
         values = np.array([np.interp(places, *each) for each in curves])
         mean, sd = values.mean(axis=0), values.std(axis=0, ddof=int(len(values) > 1))
+        places = 100 * places / places[-1] if as_share else places
         axes.plot(places, mean, **dict[str, Any](style, markersize=2))
         axes.fill_between(places, mean - sd, mean + sd, color=style["color"], alpha=0.15, lw=0)
 

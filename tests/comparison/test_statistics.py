@@ -3,11 +3,12 @@
 import csv
 import html
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from lifelong_vae.comparison import pages
+from lifelong_vae.comparison import pages, plots
 from lifelong_vae.comparison.cells import Cell, Outcome, default_score
 from lifelong_vae.comparison.command import _chosen
 from lifelong_vae.comparison.grid import Grid, Row, sweeps_in
@@ -59,6 +60,15 @@ def test_rows_compete_at_equal_swept_values():
     assert Comparison(cells, ["size"]).notes == []
     (note,) = Comparison([cell("a", [1]), cell("b", [1], held=200)], []).notes
     assert note == "The methods had unequal memory, in images held: from 100 (a) to 200 (b)."
+
+
+@pytest.mark.parametrize(("end", "places"), [(3, [[1, 2], [1, 3]]), (10, [[50, 100], [10, 100]])])
+def test_a_much_longer_run_does_not_squeeze_the_other_curves(end, places):
+    longer = cell("b", [1])
+    longer.outcomes[0] = replace(longer.outcomes[0], curve=[(1, 0), (end, 1)])
+    along = plots.overview([cell("a", [1]), longer]).axes[0]
+    assert [list(line.get_xdata()) for line in along.lines] == places
+    assert ("%" in along.get_xlabel()) == (end == 10)
 
 
 def test_tuning_chooses_for_each_method():
