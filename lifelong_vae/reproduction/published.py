@@ -4,6 +4,7 @@ import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 TITLES = {
@@ -126,14 +127,22 @@ class Result:
 def notes_on(results: Sequence[Result]) -> list[str]:
     """Each note once, after the rows and columns that have it, unless that is all of them."""
     own, lines = [each for each in results if each.cell.own or each.ours is not None], []
+    every = {(each.cell.row, each.cell.column) for each in own}
     for note in dict.fromkeys(note for each in own for note in each.notes if note != QUOTED):
-        places = []
-        for side in ("row", "column"):
-            names = dict.fromkeys(getattr(each.cell, side) for each in own if note in each.notes)
-            if len(names) < len({getattr(each.cell, side) for each in own}):
-                places.append(", ".join(names))
-        lines.append(f"[{'; '.join(places)}] {note}" if places else note)
+        noted = [(each.cell.row, each.cell.column) for each in own if note in each.notes]
+        places = " ".join(f"[{place}]" for place in _blocks(noted, every) if place)
+        lines.append(f"{places} {note}" if places else note)
     return lines
+
+
+def _blocks(noted: list[tuple[str, str]], every: set[tuple[str, str]]) -> list[str]:
+    """Rows and columns that cross at the noted cells, and at no other."""
+    rows, columns = (list(dict.fromkeys(side)) for side in zip(*noted, strict=True))
+    if set(product(rows, columns)) & every != set(noted):
+        by_column = ([each for each in noted if each[1] == column] for column in columns)
+        return [block for own in by_column for block in _blocks(own, every)]
+    sides = zip((rows, columns), zip(*every, strict=True), strict=True)
+    return ["; ".join(", ".join(own) for own, whole in sides if len(own) < len(set(whole)))]
 
 
 @cache

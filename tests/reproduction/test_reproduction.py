@@ -15,7 +15,7 @@ from lifelong_vae.reproduction.experiment import Run, runs_in
 from lifelong_vae.reproduction.figure_targets import FIGURES
 from lifelong_vae.reproduction.options import Options
 from lifelong_vae.reproduction.plan import Planner, experiments_of
-from lifelong_vae.reproduction.published import TITLES, Cell, Result, cells
+from lifelong_vae.reproduction.published import TITLES, Cell, Result, cells, notes_on
 from lifelong_vae.reproduction.results_plots import sweep
 from lifelong_vae.reproduction.sizes import built_parameters
 from lifelong_vae.reproduction.targets import stream, supervised, target, unsupervised
@@ -190,6 +190,18 @@ def test_another_program_s_metrics_are_passed_over(text, tmp_path, capsys):
     stored(tmp_path).metrics.write_text(text)
     assert judged(tmp_path, *LIKELIHOOD).verdict == "not run"
     assert "is not a run's scores" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("noted", "line"),
+    [("ax ay bx by", "n"), ("ax ay", "[a] n"), ("ax", "[a; x] n"), ("ax bx ay", "[x] [a; y] n")],
+)
+def test_a_note_names_only_the_cells_that_have_it(noted, line):
+    table = [
+        Result(replace(cells()[0], row=r, column=c), "matches", ("n",) * (r + c in noted), ours=1.0)
+        for r, c in ("ax", "ay", "bx", "by")
+    ]
+    assert notes_on(table) == [line]
 
 
 def test_a_run_s_words_stay_text_in_markdown():
