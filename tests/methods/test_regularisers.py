@@ -127,7 +127,8 @@ class Hidden(Softmax):
 
 def test_frcl(monkeypatch):
     monkeypatch.setattr(Step, "normal", lambda _, shape: ops.ones(shape) * np.float32([1, -2]))
-    method = method_of(METHODS["frcl"], Hidden, 4, epochs=1, points=2, learning_rate=0.05)
+    own = {"points": 2, "jitter": 0.002, "learning_rate": 0.05}
+    method = method_of(METHODS["frcl"], Hidden, 4, epochs=1, **own)
     first, second = examples([0, 1] * 2), examples([2, 3] * 2, seed=1)
 
     def state():
@@ -146,7 +147,7 @@ def test_frcl(monkeypatch):
         root, f, z = np.tril(root), np.tanh(inputs(second) @ hidden), np.tanh(inputs(kept) @ hidden)
         logits = f @ mean + np.linalg.norm(f @ root, axis=2).T * [1, -2]
         kl = np.sum(root**2) + np.sum(mean**2) - 2 * np.linalg.slogdet(root)[1].sum()
-        kernel = z @ z.T + 1e-3 * np.eye(2)
+        kernel = z @ z.T + 0.002 * (1 + np.sum(z**2) / 1000) * np.eye(2)
         for m, s in q:  # Twice the KL, without its constants.
             kl += (
                 np.trace(np.linalg.solve(kernel, s + np.outer(m, m))) + np.linalg.slogdet(kernel)[1]
@@ -167,7 +168,7 @@ def test_frcl(monkeypatch):
 
 def test_frcl_s_swaps_find_the_points_that_span_the_features():
     features = np.eye(3)[[0] * 7 + [1, 2]]
-    rows = frcl.with_least_trace(features, np.arange(3), np.random.default_rng(0))
+    rows = frcl.with_least_trace(features, np.arange(3), 1e-3, np.random.default_rng(0))
     assert features[rows].sum(axis=0).tolist() == [1, 1, 1]
 
 

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from lifelong_vae.models.routing import Router
 
 _DRAWS, _SWAPS = 10, 300
-_JITTER, _JITTER_OF_TRACE = 1e-3, 1e-6
+_TRACE_A_JITTER = 1000
+"""Rounding grows with the kernel, so the jitter must too."""
 
 
 class Frcl(Regulariser):
@@ -27,6 +28,9 @@ class Frcl(Regulariser):
         points: int = setting(40, "Images kept of each task.", at_least=1)
         choice: str = setting(
             "random", "How they are chosen: FRCL-RND, or FRCL-TR.", choices=("random", "trace")
+        )
+        jitter: float = setting(
+            1e-3, "Added to the kernel's diagonal, times 1 + a thousandth of its trace.", above=0
         )
         learning_rate = 1e-4
         presets = {
@@ -78,7 +82,7 @@ class Frcl(Regulariser):
         for kept, means, moments in zip(self.kept, self.means, self.moments, strict=True):
             own = step.features_and_logits(step.batch_of(kept), step.model)[0]
             kernel = ops.matmul(own, ops.transpose(own))
-            jitter = _JITTER + _JITTER_OF_TRACE * ops.stop_gradient(ops.sum(own**2))
+            jitter = self.recipe.jitter * (1 + ops.stop_gradient(ops.sum(own**2)) / _TRACE_A_JITTER)
             factor = ops.cholesky(kernel + jitter * ops.eye(len(kept)))
             inverse = ops.solve_triangular(factor, ops.eye(len(kept)), lower=True)
             kl += ops.sum(ops.matmul(inverse, moments) * inverse) / 2
@@ -91,7 +95,8 @@ class Frcl(Regulariser):
     def end(self, task: Examples) -> None:
         features, rng = self.features_of(task), self.rng("points")
         rows = rng.permutation(len(task))[: self.recipe.points]
-        rows = with_least_trace(features, rows, rng) if self.recipe.choice == "trace" else rows
+        if self.recipe.choice == "trace":
+            rows = with_least_trace(features, rows, self.recipe.jitter, rng)
         mean, root = (each.numpy() for each in self.own_weights(self.active))
         means, roots = features[rows] @ mean, features[rows] @ np.tril(root)
         self.kept.append(Examples(task.pixels[rows]))
@@ -109,25 +114,26 @@ class Frcl(Regulariser):
         weights = np.zeros((self.mixture.widths[0], self.network.classes), np.float32)
         for head, kept, means in zip(self.heads[:-1], self.kept, self.means, strict=False):
             features = self.features_of(kept)
-            weights[:, head] = features.T @ np.linalg.solve(jittered(features), means)
+            kernel = jittered(features, self.recipe.jitter)
+            weights[:, head] = features.T @ np.linalg.solve(kernel, means)
         weights[:, self.heads[-1]] = self.own_weights(self.active)[0].numpy()
         return weights
 
 
-def jittered(features: np.ndarray) -> np.ndarray:
-    jitter = _JITTER + _JITTER_OF_TRACE * np.sum(features**2)
+def jittered(features: np.ndarray, jitter: float) -> np.ndarray:
+    jitter *= 1 + np.sum(features**2) / _TRACE_A_JITTER
     return features @ features.T + jitter * np.eye(len(features))
 
 
 def with_least_trace(
-    features: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+    features: np.ndarray, rows: np.ndarray, jitter: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Keeps the random swaps that lower tr(K_XX − K_XZ K_ZZ⁻¹ K_ZX)."""
     scatter = features.T @ features
 
     def explained(chosen: np.ndarray) -> float:
         own = features[chosen]
-        return np.trace(np.linalg.solve(jittered(own), own @ scatter @ own.T))
+        return np.trace(np.linalg.solve(jittered(own, jitter), own @ scatter @ own.T))
 
     best = explained(rows)
     for place, row in rng.integers((len(rows), len(features)), size=(_SWAPS, 2)):
