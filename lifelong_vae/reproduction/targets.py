@@ -50,6 +50,7 @@ _QUOTED_ROWS: dict[str, dict[str, Any]] = {
     "FRCL-TR": {"method": "frcl", "choice": "trace"},
     "FROMP-L2": {"method": "fromp", "kernel": "l2"},
 }
+_QUOTED_CHOICES = {"frcl": "its jitter was lowered, on validation images, after a miss"}
 _TASKS = {
     "limix-1": "cccos",
     "limix-2": "split_cifar",
@@ -82,7 +83,8 @@ def _on_tasks(cell: Cell) -> Target:
     flags: dict[str, Any] = {"max_components": int(cap[0])} if cap else {}
     experiments = (script(tasks, method).with_flags(**flags, **_QUOTED_ROWS.get(cell.row, {})),)
     if not cell.own:
-        return Target(experiments, ("per_task_routing", "overall", "accuracy"), _given(experiments))
+        score = ("per_task_routing", "overall", "accuracy")
+        return Target(experiments, score, _quoted_notes(experiments))
     if cell.metric == "parameters":
         gate_decides = name == "LIMix" and tasks != "cccos"
         return Target(experiments, (), "we count the built networks", needs_run=gate_decides)
@@ -156,7 +158,7 @@ def _on_a_stream(cell: Cell) -> Target:
     choices = [_STREAM_CHOICES[each] for each in (objective, method) if each in _STREAM_CHOICES]
     score = scores.get(cell.metric, ("overall", cell.metric))
     if not cell.own:
-        return Target(tuple(experiments), score, _given(experiments))
+        return Target(tuple(experiments), score, _quoted_notes(experiments))
     if cell.metric == "accuracy" and "cifar" in name:
         score = ("per_task_routing", *score)
         choices.append("routed by task, as in the authors' later code")
@@ -167,8 +169,9 @@ def _on_a_stream(cell: Cell) -> Target:
     return Target(tuple(experiments), score, "; ".join(filter(None, choices)))
 
 
-def _given(experiments: Sequence[Experiment]) -> str:
-    return "; ".join(experiments[0].settings("paper", 0).advantages)
+def _quoted_notes(experiments: Sequence[Experiment]) -> str:
+    settings = experiments[0].settings("paper", 0)
+    return "; ".join(filter(None, [*settings.advantages, _QUOTED_CHOICES.get(settings.method)]))
 
 
 def _snake_case(column: str) -> str:

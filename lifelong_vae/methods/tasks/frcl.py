@@ -30,7 +30,7 @@ class Frcl(Regulariser):
             "random", "How they are chosen: FRCL-RND, or FRCL-TR.", choices=("random", "trace")
         )
         jitter: float = setting(
-            1e-3, "Added to the kernel's diagonal, times 1 + a thousandth of its trace.", above=0
+            1e-4, "Added to the kernel's diagonal, times 1 + a thousandth of its trace.", above=0
         )
         learning_rate = 1e-4
         presets = {
