@@ -147,19 +147,31 @@ def arrange(
     seed: int,
     imbalance: Imbalance,
     drift: Drift,
+    file_order: bool = False,
+    drop_remainder: int | None = None,
 ) -> np.ndarray:
-    """A stream's order, task by task. Within a task the order is random."""
+    """A stream's order, task by task.
+
+    Within a task the order is random, or with `file_order` that of the source, unless the source
+    has `+shuffle`. `drop_remainder` cuts the stream to whole batches of that size.
+    """
     tasks: list[np.ndarray] = []
-    counts = enumerate(len(source.train.pixels) for source in sources)
-    shuffled = [generator(seed, "stream", number).permutation(count) for number, count in counts]
+    source_rows = [
+        np.arange(len(source.train.pixels))
+        if file_order and not _is_shuffled(source)
+        else generator(seed, "stream", number).permutation(len(source.train.pixels))
+        for number, source in enumerate(sources)
+    ]
     for task in stream_tasks(sources, class_order):
-        images, rows = sources[task.source].train, shuffled[task.source]
+        images, rows = sources[task.source].train, source_rows[task.source]
         kept = rows[task.holds(images)[rows]][: imbalance.limit(len(tasks) + 1)]
         tasks.append(np.column_stack(np.broadcast_arrays(task.source, kept, len(tasks))))
     if imbalance.large_task > len(tasks):
         raise InputError(
             f"--large_task is {imbalance.large_task}, but there are {len(tasks)} tasks"
         )
+    if drop_remainder:
+        tasks = _in_whole_batches(tasks, drop_remainder)
     return _drifting(tasks, drift, generator(seed, "fade"))
 
 
@@ -190,6 +202,17 @@ def stream_tasks(sources: Sequence[Task], class_order: Sequence[int]) -> list[St
     return tasks
 
 
+def _in_whole_batches(tasks: Sequence[np.ndarray], batch_size: int) -> list[np.ndarray]:
+    """The tasks without the last, short batch. A stream of less than one batch stays whole."""
+    ends = np.cumsum([len(task) for task in tasks])
+    kept = ends[-1] // batch_size * batch_size or ends[-1]
+    return np.split(np.concatenate(tasks)[:kept], ends[:-1])
+
+
+def _is_shuffled(source: Task) -> bool:
+    return "shuffle" in parse_task(source.name)[1]
+
+
 def _drifting(tasks: Sequence[np.ndarray], drift: Drift, rng: np.random.Generator) -> np.ndarray:
     if drift.mixed:
         return np.concatenate([rng.permutation(np.concatenate(tasks)) for _ in range(drift.mixed)])
@@ -211,7 +234,7 @@ def _numbered_classes(source: Task, class_order: Sequence[int]) -> dict[Any, Any
 
 def _ordering_labels(source: Task) -> np.ndarray | None:
     labels = source.train.labels
-    if "shuffle" in parse_task(source.name)[1]:
+    if _is_shuffled(source):
         return None
     if fault := source.train.label_fault:
         raise InputError(f"cannot order {source.name}: {fault}; +shuffle needs no labels")

@@ -1,7 +1,7 @@
 """The named streams of `train_ocm.py`, and what each objective and scale changes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lifelong_vae.methods.flags import Values
 
@@ -13,6 +13,8 @@ class Objective:
     paper: Values
     small: Values
     tiny: Values
+    published_order: Values = field(default_factory=dict)
+    """How the authors' script delivers a named stream. Only `--scale=paper` follows it."""
 
 
 PAPER: Values = {"image_size": 28, "learning_rate": 1e-4, "max_components": 30}
@@ -41,6 +43,7 @@ DENSITY = Objective(
     paper={"sampled_kl": True},
     small={**_SMALL, "learning_rate": 3e-4, "epochs": 2.0, "test_images": 1000, "test_draws": 200},
     tiny=_TINY_MEMORIES,
+    published_order={"file_order": True, "drop_remainder": 64},
 )
 
 _COLOUR: Values = {"network": "colour", "image_size": 32}

@@ -30,6 +30,18 @@ class StreamSettings(Settings, StreamRecipe):
     class_order: tuple[int, ...] = setting(
         (), "The classes that pass first. The rest ascend.", of="data"
     )
+    file_order: bool = setting(
+        False,
+        "Within a class, the images arrive in their source's order, and not in a random one.",
+        of="data",
+    )
+    drop_remainder: int | None = setting(
+        None,
+        "Drop the images at the stream's end that do not fill a batch of this size. It does not "
+        "follow --batch_size, so that every method sees the same images.",
+        at_least=1,
+        of="data",
+    )
     passes: int = setting(
         1,
         "Number of passes over the classes. Each image still arrives only once.",
@@ -139,7 +151,9 @@ class StreamSettings(Settings, StreamRecipe):
     def experiment_presets(self) -> list[Values]:
         objective = OBJECTIVES[self.objective]
         small = [objective.small, SMALL.get(self.stand_in, {})] if self.is_light else []
-        return [PAPER, objective.paper, objective.streams[self.stand_in][1], *small]
+        is_published = self.scale == "paper" and self.stream in objective.streams
+        order = [objective.published_order] if is_published else []
+        return [PAPER, objective.paper, objective.streams[self.stand_in][1], *order, *small]
 
     def tiny_preset(self) -> Values:
         return OBJECTIVES[self.objective].tiny

@@ -43,7 +43,8 @@ def course_of(
     stream: Stream, sources: Sequence[Task], tasks: Sequence[StreamTask], drift: Drift, points: int
 ) -> Course:
     stretches, has_ends = [], points > 0 and drift.passes == 1 and not drift.mixed
-    for task, end in zip(tasks, stream.task_ends(), strict=True):
+    # A last task that lay wholly within a dropped batch never arrives, and has no end.
+    for task, end in zip(tasks, stream.task_ends(), strict=False):
         test = sources[task.source].test
         has_ends &= task.classes is None or test.labels is not None
         if (rows := np.flatnonzero(task.holds(test))).size:

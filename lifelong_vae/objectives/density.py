@@ -55,7 +55,15 @@ class StreamJob(Job):
     def arrange(self) -> Stream:
         settings, labels = self.settings, self.training_labels()
         imbalance = Imbalance(settings.task_images, settings.large_task, settings.large_task_images)
-        order = arrange(self.tasks, settings.class_order, settings.seed, imbalance, self.drift)
+        order = arrange(
+            self.tasks,
+            settings.class_order,
+            settings.seed,
+            imbalance,
+            self.drift,
+            settings.file_order,
+            settings.drop_remainder,
+        )
         stream = Stream(self.tasks, order, settings.batch_size, labels, settings.needs_boundaries)
         if len(stream.boundaries) == 1 and self.learns and not settings.continue_from:
             raise InputError(

@@ -34,6 +34,9 @@ class Ocm(StreamMethod):
     def begin(self, batch: Examples) -> None:
         if not len(self.long_term):
             self.long_term = batch[: self.recipe.long_term_size]
+        has_room = len(batch) <= self.recipe.short_term_size
+        if self.stage == 0 and self.recipe.double_first_batch and has_room:
+            self.remember(batch)
         super().begin(batch)
 
     def carry_on(self) -> None:

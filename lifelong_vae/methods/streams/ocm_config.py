@@ -28,9 +28,13 @@ class OcmConfig(StreamRecipe):
         of="model",
     )
     evict: bool = setting(False, "A full long-term memory drops images at random for new ones.")
+    double_first_batch: bool = setting(
+        False, "The stream's first batch enters the short-term memory twice, if there is room."
+    )
 
     presets = {
         "density paper|tiny": {"binarised_features": True},
+        "density paper named": {"double_first_batch": True},
         "generation small": {"admission_threshold": 0.0},
         "imagenet": {"admission": "farthest"},
         "classification": {"evict": True, "quota": None, "admission_threshold": 0.0},
