@@ -18,12 +18,12 @@ startup.start()
 
 import jax  # noqa: E402
 from jax.experimental import topologies  # noqa: E402
+from lifelong_vae.reproduction.work import Costs, blank_job  # noqa: E402
 
 from lifelong_vae.models import backend  # noqa: E402
 from lifelong_vae.reproduction.checking import trials  # noqa: E402
 from lifelong_vae.reproduction.checking.families import family  # noqa: E402
 from lifelong_vae.reproduction.plan import experiments_of, table_names  # noqa: E402
-from lifelong_vae.reproduction.work import Costs, blank_job  # noqa: E402
 
 _CARD = 16 * 2**30
 _H100 = """

@@ -66,6 +66,7 @@ def _fetch(url: str, path: Path, checksum: str | None) -> str | None:
     downloader = pooch.HTTPDownloader(bar, chunk_size=2**20, timeout=TIMEOUT)
 
     def checked(url: str, unfinished: str, _: object) -> None:
+        os.unlink(unfinished)  # Pooch made it for its owner alone. A new file follows the umask.
         downloader(url, unfinished, None)
         if not checksum and not (tarfile.is_tarfile(unfinished) or zipfile.is_zipfile(unfinished)):
             raise ValueError("it is no archive")

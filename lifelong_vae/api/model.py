@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from lifelong_vae.api.sources import named_sources
 from lifelong_vae.config import plugins
-from lifelong_vae.config.settings import Places
+from lifelong_vae.config.settings import Execution, Places
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.labels import distinct_labels
 from lifelong_vae.data.limits import check_fits
@@ -53,8 +53,9 @@ def train(**flags: Any) -> Model:
     )
     if at_hand and settings.objective == "translation":
         raise InputError("to translate arrays, save them as a_train and b_train in an .npz file")
-    launch.start_training(settings, places, run_dir, destination.overwrite, at_hand)
-    return Model(run_dir)
+    overwrite, jit_compile = destination.overwrite, destination.jit_compile
+    launch.start_training(settings, places, run_dir, overwrite, at_hand, jit_compile)
+    return Model(run_dir, jit_compile)
 
 
 def _taken(group: Any, flags: dict[str, Any]) -> Any:
@@ -68,10 +69,10 @@ def _plain(name: str, value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def load(run_dir: str | Path, plugin: Any = None) -> Model:
+def load(run_dir: str | Path, plugin: Any = None, jit_compile: str = "auto") -> Model:
     """Opens a finished run. It needs none of the run's data."""
     plugins.load(plugin)
-    return Model(run_dir)
+    return Model(run_dir, jit_compile)
 
 
 def _whole_number(value: Any, name: str) -> int:
@@ -83,10 +84,11 @@ def _whole_number(value: Any, name: str) -> int:
 class Model:
     """Images are an array, or a list of any sizes. They are cropped and resized as in training."""
 
-    def __init__(self, run_dir: str | Path) -> None:
+    def __init__(self, run_dir: str | Path, jit_compile: str = "auto") -> None:
+        self._jit_compile = Execution(jit_compile=jit_compile).jit_compile
         self._folder = finished_folder(run_dir)
         self._settings: Any = stored_settings(self._folder)
-        startup.start(self._settings.deterministic)
+        startup.start(self._settings.deterministic, jit_compile)
         from lifelong_vae.objectives.registry import job_for
         from lifelong_vae.runs.configuration import take_backbone
         from lifelong_vae.runs.restoring import restore
@@ -214,9 +216,8 @@ class Model:
         """
         self._require(self._network.kind != "translator", "learn from arrays")
         new = {"continue_from": self.run_dir, self._settings.sources_flag: (images, labels)}
-        return train(
-            **{"train_images": None, "test_images": None, **settings, **new}, run_dir=run_dir
-        )
+        defaults = {"train_images": None, "test_images": None, "jit_compile": self._jit_compile}
+        return train(**{**defaults, **settings, **new}, run_dir=run_dir)
 
     @property
     def _encodes(self) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lifelong_vae.cli import flags
 from lifelong_vae.comparison import options as comparing
-from lifelong_vae.config.settings import Places, Settings, listed
+from lifelong_vae.config.settings import Execution, Places, Settings, listed
 from lifelong_vae.config.stream_settings import StreamSettings
 from lifelong_vae.config.supervised_settings import SupervisedSettings
 from lifelong_vae.config.unsupervised_settings import UnsupervisedSettings
@@ -33,7 +33,7 @@ class _Training(launch.Destination):
     dry_run: bool = setting(False, "Print the resolved settings as JSON, and stop.")
 
 
-class _Evaluation(Places):
+class _Evaluation(Execution, Places):
     report: Path | None = setting(None, "Also write one page with all the runs to this file.")
     on: str | None = setting(
         None, "Score on these sources' test images, and leave the runs' own results alone."
@@ -79,7 +79,7 @@ def evaluate() -> None:
         options, run_dirs = _Evaluation(**given), list(map(Path, words))
         if options.on is not None and (options.report or options.extractor):
             raise InputError("--on only prints its scores, so it takes no --report or --extractor")
-        startup.announce(startup.start())
+        startup.announce(startup.start(jit_compile=options.jit_compile))
         from lifelong_vae.runs import elsewhere, run
 
         if options.on is not None:
@@ -151,7 +151,9 @@ def _train(usage: str | None, script: type[Settings]) -> None:
 
             print(json.dumps(run.describe(settings), indent=2))
         else:
-            launch.start_training(settings, places, run_dir, options.overwrite)
+            launch.start_training(
+                settings, places, run_dir, options.overwrite, jit_compile=options.jit_compile
+            )
             _compare_with_the_papers(run_dir)
 
 

@@ -29,7 +29,7 @@ def compare(
     given: Values,
     options: Options,
     places: Places,
-    check: Callable[[], None],
+    check: Callable[[str], None],
 ) -> None:
     """`given` holds the training flags, as text."""
     if not options.methods or "method" in given:

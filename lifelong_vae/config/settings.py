@@ -227,6 +227,17 @@ class Places(Flags):
     download: bool = setting(False, "Download the sources that are missing, and Inception.")
 
 
+class Execution(Flags):
+    """How the arithmetic is run. A run does not store this, so it can resume in another way."""
+
+    jit_compile: str = setting(
+        "auto",
+        "Whether XLA compiles whole steps. auto does so on a GPU. on takes exactly a GPU's path "
+        "on any device, to test it.",
+        choices=("auto", "on", "off"),
+    )
+
+
 def is_pretrained(backbone: str) -> bool:
     return NETWORKS[backbone].pretrained if backbone in NETWORKS else backbone.startswith("hf://")
 

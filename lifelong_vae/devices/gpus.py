@@ -16,7 +16,7 @@ _DRIVER_FOR_TENSORFLOW_S_PTX = 555
 
 class Gpu(NamedTuple):
     handle: str
-    """As CUDA_VISIBLE_DEVICES names it."""
+    """For CUDA_VISIBLE_DEVICES: the user's own word for it, or else its UUID."""
     name: str = "the GPU that this job was given"
     driver: str = ""
     memory: int = 0
@@ -39,12 +39,23 @@ def expected() -> list[Gpu]:
         return []
     cards = _cards()
     if visible is not None:
+        # CUDA numbers the fastest card first, and nvidia-smi by their places on the bus.
+        kinds = {card.name for card in cards.values()}
+        if len(kinds) > 1 and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+            cards = {handle: card for handle, card in cards.items() if not handle.isdecimal()}
         handles = [each.strip() for each in visible.split(",")]
         return [cards.get(each, Gpu(each))._replace(handle=each) for each in handles]
     is_scheduled = any(os.environ.get(name) for name in _SCHEDULED)
     if os.environ.get("SLURM_GPUS_ON_NODE") == "0":
         return []
     return list(dict.fromkeys(cards.values())) or [Gpu("0")] * is_scheduled
+
+
+def named(name: str) -> Gpu | None:
+    """The card that a backend has opened, by the name that the backend gives it."""
+    visible = expected()
+    candidates = [*visible, *_cards().values()] if any(not c.driver for c in visible) else visible
+    return next((card for card in candidates if card.name == name), next(iter(visible), None))
 
 
 def _cards() -> dict[str, Gpu]:
@@ -57,7 +68,7 @@ def _cards() -> dict[str, Gpu]:
         if len(line) == len(_ASKED.split(",")) and line[0].isdecimal():
             index, uuid, name, driver, mebibytes, mode, capability = line
             sizes = int(_number(mebibytes)) * 2**20, _number(capability)
-            cards[index] = cards[uuid] = Gpu(index, name, driver, *sizes, mode == "Default")
+            cards[index] = cards[uuid] = Gpu(uuid, name, driver, *sizes, mode == "Default")
     if not cards:  # An old driver lacks a field, and a broken one answers nothing.
         lines = (line.partition(" (UUID")[0] for line in _ask("-L").splitlines())
         found = [line for line in lines if line.startswith("GPU") or "mismatch" in line]

@@ -16,6 +16,7 @@ from pathlib import Path
 from lifelong_vae.data.errors import InputError, warn
 from lifelong_vae.devices import gpus
 from lifelong_vae.devices.native_logs import held_back
+from lifelong_vae.models import gpu_path
 
 _REQUIREMENTS = {"tensorflow": "requirements.txt", "jax": "requirements-jax.txt"}
 _NOISE = re.compile(r"I\d{4} |WARNING: All log messages|To enable the following|\s*$")
@@ -34,7 +35,8 @@ class Device:
     """Why it could not."""
 
 
-_started: list[Device] = []
+_probed: set[bool] = set()
+"""The paths whose kernels this process has tried: True for the GPU's."""
 
 
 def chosen_backend() -> str:
@@ -76,8 +78,8 @@ def load_backend() -> str:
     return backend
 
 
-def start(deterministic: bool = False) -> Device:
-    """A GPU runs each kind of kernel at once, so that it cannot fail a whole task later."""
+def start(deterministic: bool = False, jit_compile: str = "auto") -> Device:
+    """On the GPU's path it runs each kind of kernel at once, so that none fails a task later."""
     backend = load_backend()
     from lifelong_vae.devices.probe import probe
 
@@ -85,27 +87,25 @@ def start(deterministic: bool = False) -> Device:
     advice = f"{gpus.way_out(card, backend)}. {_ON_THE_CPU}" if card else "check its install"
     with _starting(backend, advice) as said:
         name = sys.modules[_BACKEND_MODULE].start(deterministic)
-        if not _started and (name or _own_xla_flags()):
+        card = gpus.named(name) if name else card
+        is_taken = name is not None if jit_compile == "auto" else jit_compile == "on"
+        gpu_path.take(is_taken, card.memory if name and card else 0)
+        if is_taken not in _probed and (name or is_taken or _own_xla_flags()):
             probe()
+            _probed.add(is_taken)
     trouble = ""
     if card and not name:
         trouble = f"{card} is there, but {backend} cannot use it: {advice}{_quoted(said)}"
-    _started.append(Device(backend, name or _processor(), name is not None, card, trouble))
-    return _started[-1]
+    return Device(backend, name or _processor(), name is not None, card, trouble)
 
 
 def announce(device: Device, needs_gpu: bool = False) -> None:
-    print(f"Device: {device.name}, with {device.backend}", flush=True)
+    path = " and --jit_compile=on" if gpu_path.is_taken() and not device.is_gpu else ""
+    print(f"Device: {device.name}, with {device.backend}{path}", flush=True)
     if device.trouble and needs_gpu:
         raise InputError(device.trouble)
     if device.trouble:
         warn(device.trouble)
-
-
-def gpu_memory() -> int:
-    """In bytes, of the GPU in use, or 0."""
-    device = _started[-1] if _started else None
-    return device.card.memory if device and device.is_gpu and device.card else 0
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import numpy as np
 
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.named import inception
+from lifelong_vae.models import backend
 from lifelong_vae.models.networks import ConvBlock, DenseBlock, Stack, seeded
 
 _INCEPTION_WIDTHS = (2048, 1008)
@@ -83,7 +84,9 @@ def _from_hub(name: str) -> Forward:
 
     classifier = keras_hub.models.ImageClassifier.from_preset(name, activation=None)
     model = keras.Model(classifier.input, [classifier.output_dense.input, classifier.output])
-    return lambda images: model.predict_on_batch(classifier.preprocessor.image_converter(images))
+    compiled = backend.compile_reader(model, model.variables)
+    weights = [variable.value for variable in model.variables]
+    return lambda images: compiled(weights, classifier.preprocessor.image_converter(images))
 
 
 def _random_network() -> Forward:

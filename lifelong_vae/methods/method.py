@@ -12,7 +12,7 @@ from lifelong_vae.data.examples import Examples
 from lifelong_vae.data.randomness import generator
 from lifelong_vae.lazy import Tensor, Variable, backend, keras, np, ops
 from lifelong_vae.methods.recipe import Recipe
-from lifelong_vae.models import flops
+from lifelong_vae.models import flops, recompilations
 from lifelong_vae.training.constants import Watched
 from lifelong_vae.training.lesson import ClosedForm, Lesson
 from lifelong_vae.training.loop import Columns, Compilation, Loop
@@ -50,6 +50,8 @@ class Method(Watched, ABC):
         self.training_state = State(mixture)
         self._loops: dict[object, Loop] = {}
         self._compilations: dict[object, dict[object, Compilation]] = {}
+        self._hooks: set[object] = set()
+        self._hook_watches: dict[str, recompilations.Watch] = {}
 
     # Host hooks. They are ordinary Python.
 
@@ -143,6 +145,7 @@ class Method(Watched, ABC):
         self, model: Component, examples: Examples, hook: Callable[[Step], None], size: int = 1
     ) -> None:
         """Calls a compiled hook on each batch of that size, for each objective, with no update."""
+        self._watch_hook(hook)
         weights = model.weights_by_objective(model.parts)
         idle = {name: Optimizer(own, keras.optimizers.SGD()) for name, own in weights.items()}
 
@@ -163,6 +166,7 @@ class Method(Watched, ABC):
         self, model: Component, examples: Examples, hook: Callable[[Step], Tensor]
     ) -> Tensor:
         """What a compiled hook returns for those images, as one batch. Nothing changes."""
+        self._watch_hook(hook)
         *_, (name, weights) = model.weights_by_objective(model.parts).items()
         names, state = list(examples.columns), self.training_state.variables_for(weights)
 
@@ -172,6 +176,14 @@ class Method(Watched, ABC):
 
         compiled = self.inference.compiled(model, (hook, *names), run, state)
         return compiled(backend.key(self.rng("measure")), *examples.columns.values())
+
+    def _watch_hook(self, hook: Callable[[Step], Any]) -> None:
+        """A hook is compiled once for each function object, so a fresh lambda is never known."""
+        if hook not in self._hooks:
+            self._hooks.add(hook)
+            name = f"the hook {recompilations.name_of(hook)}"
+            watch = self._hook_watches.setdefault(name, recompilations.Watch(name))
+            watch.count("it is a new function at each call. Pass a method of the class")
 
     @property
     def ends_task(self) -> bool:
@@ -256,18 +268,6 @@ class Method(Watched, ABC):
 
     def lesson_seed(self, *purpose: str | int) -> int:
         return int(self.rng("lesson", *purpose).integers(2**63))
-
-    @abstractmethod
-    def typical_steps(self, images: int) -> float:
-        """A guess at the updates in a stage of that size, for the estimate of time left."""
-
-    def typical_work(self) -> float:
-        """A guess at a step's cost, in plain steps on one batch, for `reproduce.py`'s estimates."""
-        return 1
-
-    def typical_final_steps(self) -> float:
-        """Those that come only at the stream's end."""
-        return 0
 
     @property
     def stages_at_once(self) -> int:

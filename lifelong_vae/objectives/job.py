@@ -13,8 +13,8 @@ from lifelong_vae.config.settings import Places, Settings
 from lifelong_vae.data.labels import Class, known_classes, number_classes
 from lifelong_vae.data.sources import Source
 from lifelong_vae.data.tasks import Task, load_tasks
-from lifelong_vae.devices import startup
 from lifelong_vae.methods.method import Method
+from lifelong_vae.models import gpu_path
 from lifelong_vae.models.backbones.backbone import FIRST_IMAGES
 from lifelong_vae.models.inference import Inference
 from lifelong_vae.models.mixture import Mixture
@@ -68,7 +68,7 @@ class Job(ABC):
     def method(self, mixture: Mixture | None = None) -> Method:
         settings = self.settings
         mixture = Mixture(self.network, settings.seed) if mixture is None else mixture
-        inference = Inference(gpu_memory=startup.gpu_memory())
+        inference = Inference(gpu_memory=gpu_path.memory())
         return settings.methods[settings.method](settings, mixture, inference)
 
     def load(self, places: Places, at_hand: Mapping[str, Source] | None = None) -> None:

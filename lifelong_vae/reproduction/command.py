@@ -20,15 +20,13 @@ from lifelong_vae.sweeps import preparing
 from lifelong_vae.sweeps.planned import Planned
 from lifelong_vae.sweeps.sweep import Sweep
 
-_SHARE_OF_PEAK = 1 / 3
-
 
 def reproduce(options: Options, places: Places) -> None:
     tables = table_names(listed(options.tables))
     startup.chosen_backend()
     planner = Planner(options.scale, places, options.runs_dir, options.quoted)
     if options.check:
-        _check(tables, planner, options.seeds)
+        _check(tables, planner, options)
     elif options.fetch_only:
         _fetch(planner.plan(tables, 1, ()), places)
     elif options.dry_run:
@@ -51,16 +49,16 @@ def _train_and_report(
     _report(tables, planner, options)
 
 
-def _check(tables: Sequence[str], planner: Planner, seeds: int) -> None:
+def _check(tables: Sequence[str], planner: Planner, options: Options) -> None:
     started = time.perf_counter()
     try:
-        device = startup.start()
+        device = startup.start(jit_compile=options.jit_compile)
         startup.announce(device, needs_gpu=True)
     except InputError as error:
         raise InputError(f"FAIL. {error}") from error
     from lifelong_vae.reproduction.checking.command import check
 
-    check(device, planner, tables, seeds, launch=time.perf_counter() - started)
+    check(device, planner, tables, options.seeds, launch=time.perf_counter() - started)
 
 
 def _fetch(planned: Sequence[Planned], places: Places) -> None:
@@ -83,24 +81,10 @@ def _summarise(planned: Sequence[Planned], places: Places) -> None:
 
 
 def _list(planned: Sequence[Planned], places: Places) -> None:
-    device = startup.start()
-    from lifelong_vae.reports.tables import duration
-    from lifelong_vae.reproduction.sizes import peak_rate
-    from lifelong_vae.reproduction.work import work_of
-
-    totals = {"finished": 0.0, "to do": 0.0, "without data": 0.0}
     for run in planned:
-        seconds = work_of(run.settings).operations / (_SHARE_OF_PEAK * peak_rate())
-        totals[run.state] += seconds
-        print(f"{run.state:12} {duration(seconds):>9}  {run.command}", flush=True)
+        print(f"{run.state:12} {run.command}")
     _summarise(planned, places)
-    work = sum(work_of(run.settings).operations for run in planned)
-    print(f"All of them take about {work / 1e15:,.1f} PFLOP.")
-    print(
-        f"A rough estimate of the time, one run after another on {device.name}: "
-        f"{duration(totals['to do'])}, and {duration(totals['without data'])} more with all the "
-        "data. --check measures it."
-    )
+    print("--check estimates their time on this machine")
 
 
 def _report(tables: Sequence[str], planner: Planner, options: Options) -> None:

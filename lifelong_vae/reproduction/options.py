@@ -11,7 +11,7 @@ class Options(Dispatch):
     seeds: int = setting(5, "Train with so many seeds, counted from 0.", at_least=1)
     scale: str = setting("paper", "As for the training scripts.", choices=SCALES)
     quoted: bool = setting(False, "Also train the cells that the authors quote from other papers.")
-    dry_run: bool = setting(False, "List the runs, the missing data and the time, and stop.")
+    dry_run: bool = setting(False, "List the runs and the missing data, and stop.")
     check: bool = setting(
         False, "Try this machine, time the tables on it, and stop. It needs no data."
     )

@@ -1,14 +1,12 @@
-"""A run's parameters, from its settings alone, and the device's peak rate."""
+"""A run's parameters, from its settings alone."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from keras import ops
 
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.methods.tasks.limix import Limix
@@ -18,13 +16,7 @@ from lifelong_vae.models.mixture import Mixture
 from lifelong_vae.models.network import Network
 from lifelong_vae.objectives.registry import job_for
 
-
-class Size(NamedTuple):
-    parameters: int
-    multiplications: int
-
-
-_measured: dict[str, dict[str, Size]] = {}
+_measured: dict[str, dict[str, int]] = {}
 
 
 @cache
@@ -43,7 +35,7 @@ def built_parameters(settings: Any, unlike_tasks: int) -> dict[str, int]:
 
     def count(components: Iterable[Component]) -> int:
         names = {id(part): name for each in components for name, part in each.parts.items()}
-        return sum(sizes[name].parameters for name in names.values())
+        return sum(sizes[name] for name in names.values())
 
     companions = method.mixture.companions
     counted = companions.values() if isinstance(method, Limix | Lgm) else ()
@@ -51,25 +43,12 @@ def built_parameters(settings: Any, unlike_tasks: int) -> dict[str, int]:
     return {**counts, "whole": count([*method.mixture.components, *counted])}
 
 
-def part_sizes(network: Network) -> dict[str, Size]:
+def part_sizes(network: Network) -> dict[str, int]:
+    """The parameters of each part of one component."""
     if repr(network) not in _measured:
-        component = Mixture(network).grow()
+        parts = Mixture(network).grow().parts
         _measured[repr(network)] = {
-            name: Size(
-                sum(prod(w.shape) for w in part.trainable_weights), component.multiplications[name]
-            )
-            for name, part in component.parts.items()
+            name: sum(prod(weight.shape) for weight in part.trainable_weights)
+            for name, part in parts.items()
         }
     return _measured[repr(network)]
-
-
-@cache
-def peak_rate() -> float:
-    """This device's operations a second, in a large matrix product."""
-    side = 2048
-    matrix, seconds = ops.ones((side, side)), []
-    for _ in range(5):
-        started = time.perf_counter()
-        float(ops.matmul(matrix, matrix)[0, 0])
-        seconds.append(time.perf_counter() - started)
-    return 2 * side**3 / min(seconds)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from lifelong_vae.config import auto
 from lifelong_vae.config.resolve import SCRIPTS, rebuilt, resolve
-from lifelong_vae.config.settings import Places, Settings
+from lifelong_vae.config.settings import Execution, Places, Settings
 from lifelong_vae.config.supervised_settings import SupervisedSettings
 from lifelong_vae.data.errors import InputError, warn
 from lifelong_vae.devices import startup
-from lifelong_vae.methods.flags import Flags, Values, setting
+from lifelong_vae.methods.flags import Values, setting
 from lifelong_vae.runs.continuation import continued, finished_folder
 from lifelong_vae.runs.fitting import Fitting
 from lifelong_vae.runs.folder import RunFolder
@@ -25,7 +25,7 @@ FAILURES = (InputError, OSError, FloatingPointError)
 INTERRUPTED = "it was interrupted"
 
 
-class Destination(Flags):
+class Destination(Execution):
     run_dir: Path | None = setting(
         None, "The run's folder. Without it, one in runs/ is named after the settings."
     )
@@ -90,8 +90,9 @@ def start_training(
     run_dir: Path,
     overwrite: bool = False,
     at_hand: Mapping[str, "Source"] | None = None,
+    jit_compile: str = "auto",
 ) -> None:
-    device = startup.start(settings.deterministic)
+    device = startup.start(settings.deterministic, jit_compile)
     startup.announce(device, settings.wants_gpu)
     from lifelong_vae.runs import run
 

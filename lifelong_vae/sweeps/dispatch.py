@@ -15,6 +15,7 @@ from lifelong_vae.config.settings import Places
 from lifelong_vae.data.limits import cores, memory_limit
 from lifelong_vae.devices import gpus, startup
 from lifelong_vae.runs import launch
+from lifelong_vae.sweeps.options import Dispatch
 from lifelong_vae.sweeps.planned import Planned
 
 Outcomes = Generator[tuple[Planned, str | None], None, None]
@@ -88,9 +89,9 @@ def stop(jobs: Sequence[Job], deadline: float | None) -> None:
             job.process.join()
 
 
-def train(run: Planned, places: Places) -> None:
+def train(run: Planned, places: Places, jit_compile: str) -> None:
     print(run.command, flush=True)
-    launch.start_training(run.settings, places, run.run_dir)
+    launch.start_training(run.settings, places, run.run_dir, jit_compile=jit_compile)
 
 
 @dataclass
@@ -118,10 +119,11 @@ def seats(workers: int | None) -> list[Seat]:
 
 
 def locally(
-    runs: Sequence[Planned], places: Places, logs: Path, workers: int | None, deadline: float | None
+    runs: Sequence[Planned], places: Places, logs: Path, options: Dispatch, deadline: float | None
 ) -> Outcomes:
     """In order. Unless `workers` says how many run at once, a large one has a GPU to itself."""
     logs.mkdir(parents=True, exist_ok=True)
+    workers = options.workers
     free, waiting = seats(workers), list(runs)
     running: dict[Job, tuple[Planned, Seat, int]] = {}
     try:
@@ -133,7 +135,8 @@ def locally(
                     break
                 run, seat.taken = waiting.pop(0), seat.taken + needed
                 log = logs / f"{run.run_dir.name}.out"
-                running[Job(train, run, places, gpu=seat.gpu, log=log)] = run, seat, needed
+                job = Job(train, run, places, options.jit_compile, gpu=seat.gpu, log=log)
+                running[job] = run, seat, needed
             ended = wait([job.process.sentinel for job in running])
             for job in [job for job in running if job.process.sentinel in ended]:
                 run, seat, needed = running.pop(job)

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from lifelong_vae.config.settings import Execution
 from lifelong_vae.data.errors import InputError
-from lifelong_vae.methods.flags import Flags, setting
+from lifelong_vae.methods.flags import setting
 
 
-class Dispatch(Flags):
+class Dispatch(Execution):
     runs_dir: Path = setting(Path("runs"), "Holds the runs, and gets the report.")
     minutes: float | None = setting(
         None, "Save and stop within this time. The same command goes on.", above=0
@@ -20,8 +21,9 @@ class Dispatch(Flags):
     )
     slurm: str = setting(
         "",
-        "submitit's Slurm parameters, with spaces between them. They add to or replace "
-        "'time=1440 gpus_per_node=1 cpus_per_task=4 mem=32G', and none removes one.",
+        "Options of sbatch or of submitit, as name=value with spaces between them. They add to "
+        "or replace 'time=1440 gpus_per_node=1 cpus_per_task=4 mem=32G requeue=true', and none "
+        "removes one.",
     )
 
     def __post_init__(self) -> None:

@@ -1,10 +1,12 @@
-"""Sends runs to Slurm as one job array, through submitit."""
+"""Sends runs to Slurm as one job array, through submitit, and follows them in Slurm's queue."""
 
+import getpass
 import os
 import shlex
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,55 +16,86 @@ from submitit.core.utils import FailedJobError, FailedSubmissionError, Uncomplet
 from lifelong_vae.config.settings import Places
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.runs import launch
+from lifelong_vae.runs.folder import write_text
 from lifelong_vae.sweeps.dispatch import Outcomes, train
+from lifelong_vae.sweeps.options import Dispatch
 from lifelong_vae.sweeps.planned import Planned
 from lifelong_vae.sweeps.stopping import OutOfTime
 
-_SLURM = {"time": 1440, "gpus_per_node": 1, "cpus_per_task": 4, "mem": "32G"}
+_DEFAULTS = {"time": 1440, "gpus_per_node": 1, "cpus_per_task": 4, "mem": "32G", "requeue": True}
+_CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SBATCH_")
+"""These prefixes say how to reach the cluster. Slurm's other variables describe a job."""
 _SECONDS_TO_BE_REQUEUED = 3600
+POLL_SECONDS = 15.0
+"""Between questions to Slurm's controller, which the whole cluster shares."""
 
 
 class Training(submitit.helpers.Checkpointable):
     """A requeued job makes the same call, which resumes the run."""
 
-    def __call__(self, run: Planned, places: Places, check: Callable[[], None]) -> str | None:
+    def __call__(
+        self, run: Planned, places: Places, jit_compile: str, check: Callable[[str], None]
+    ) -> str | None:
         # The nodes may differ, and none is like the one that submits.
-        failure = launch.failure_of(check) if run.settings.wants_gpu else None
-        if (failure := failure or launch.failure_of(train, run, places)) == launch.INTERRUPTED:
+        failure = launch.failure_of(check, jit_compile) if run.settings.wants_gpu else None
+        failure = failure or launch.failure_of(train, run, places, jit_compile)
+        if failure == launch.INTERRUPTED:
             # A pre-emption's SIGTERM comes before the signal on which submitit requeues.
             time.sleep(_SECONDS_TO_BE_REQUEUED)
         return failure
 
 
 def on_slurm(
-    runs: Sequence[Planned], places: Places, logs: Path, options: str, check: Callable[[], None]
+    runs: Sequence[Planned],
+    places: Places,
+    logs: Path,
+    options: Dispatch,
+    check: Callable[[str], None],
 ) -> Outcomes:
-    """A job that needs a GPU calls `check` first."""
-    _let_jobs_import_us()
+    """A run whose job is still in the queue keeps it. A job that needs a GPU calls `check`."""
+    parameters = slurm_parameters(options.slurm)
     try:
         executor = submitit.SlurmExecutor(logs, max_num_timeout=100)
         executor.update_parameters(job_name="lifelong-vae", stderr_to_stdout=True)
-        executor.update_parameters(**slurm_parameters(options))
-        jobs = executor.map_array(Training(), runs, [places] * len(runs), [check] * len(runs))
+        executor.update_parameters(**parameters)
+        jobs = _earlier_jobs(runs, logs)
+        if new_runs := [run for run in runs if run not in jobs.values()]:
+            with _clean_environment(), executor.batch():
+                arguments = places, options.jit_compile, check
+                submitted = [executor.submit(Training(), run, *arguments) for run in new_runs]
+            for job, run in zip(submitted, new_runs, strict=True):
+                write_text(_job_file(run, logs), job.job_id)
+                jobs[job.job_id] = run
+    except subprocess.CalledProcessError as error:
+        raise InputError(f"cannot read Slurm's queue: {error.stderr.strip()}") from error
     except (RuntimeError, TypeError, ValueError, FailedJobError, FailedSubmissionError) as error:
         raise InputError(f"cannot submit to Slurm: {error}") from error
-    array = jobs[0].job_id.partition("_")[0]
-    print(f"Slurm job {array} goes on if this command is stopped; scancel {array} ends it")
-    submitted = dict(zip((job.job_id for job in jobs), runs, strict=True))
+    arrays = " ".join(dict.fromkeys(job_id.partition("_")[0] for job_id in jobs))
+    print(f"The jobs go on if this command is stopped; scancel {arrays} ends them", flush=True)
     try:
-        for job in submitit.helpers.as_completed(jobs):
-            yield submitted[job.job_id], _failure(job)
+        for job_id in _as_they_end(list(jobs), logs):
+            yield jobs[job_id], _failure(submitit.SlurmJob(logs, job_id))
     except OutOfTime:
-        subprocess.run(["scancel", array], check=False)  # Its SIGTERM makes each run save.
+        subprocess.run(["scancel", *jobs], check=False)  # Its SIGTERM makes each run save.
         raise
 
 
 def slurm_parameters(options: str) -> dict[str, Any]:
-    given = dict(word.partition("=")[::2] for word in shlex.split(options))
-    typed = {name: _slurm_value(name, text) for name, text in given.items()}
-    if not isinstance(typed.get("time", 0), int):
+    """For submitit, which hands the options that it does not know to sbatch as they are."""
+    given = dict(_DEFAULTS)
+    for word in shlex.split(options):
+        name, _, text = word.lstrip("-").partition("=")
+        given[name.replace("-", "_")] = _slurm_value(name, text or "true")
+    if not isinstance(given["time"], int):
         raise InputError(f"--slurm takes its time in minutes, not '{given['time']}'")
-    return _SLURM | typed
+    known = submitit.SlurmExecutor._valid_parameters() - {"exclusive"}
+    for_sbatch = {
+        name: value
+        for name, value in given.items()
+        if name not in known and value is not None and value is not False
+    }
+    for_submitit = {name: value for name, value in given.items() if name in known}
+    return {**for_submitit, "additional_parameters": for_sbatch}
 
 
 def _slurm_value(name: str, text: str) -> Any:
@@ -74,14 +107,67 @@ def _slurm_value(name: str, text: str) -> Any:
     return int(text) if text.isdecimal() else words.get(text.lower(), text)
 
 
+def _job_file(run: Planned, logs: Path) -> Path:
+    """It holds the number of the run's latest job."""
+    return logs / f"{run.run_dir.name}.job"
+
+
+def _earlier_jobs(runs: Sequence[Planned], logs: Path) -> dict[str, Planned]:
+    """Those that an earlier command submitted for these runs, and that have not ended."""
+    files = ((_job_file(run, logs), run) for run in runs)
+    recorded = {file.read_text(): run for file, run in files if file.exists()}
+    queued = _queued() if recorded else set()
+    if jobs := {job_id: run for job_id, run in recorded.items() if job_id in queued}:
+        print(f"Waiting for {len(jobs)} of the runs in jobs that were submitted earlier")
+    return jobs
+
+
+def _queued() -> set[str]:
+    """The user's jobs that wait, run or are suspended. Unlike sacct, it needs no accounting."""
+    words = ["squeue", "--all", "--array", "--noheader", "--format=%i", "--user", getpass.getuser()]
+    # A user's SQUEUE_STATES or SQUEUE_PARTITION would hide some of them.
+    variables = {name: v for name, v in os.environ.items() if not name.startswith("SQUEUE_")}
+    answer = subprocess.run(words, capture_output=True, text=True, check=True, env=variables)
+    return set(answer.stdout.split())
+
+
+def _as_they_end(job_ids: list[str], logs: Path) -> Iterator[str]:
+    """A job has ended once it has left its result, or has twice been missing from the queue.
+
+    Once is not enough, since a shared file system may show its result late.
+    """
+    missing: set[str] = set()
+    asked = time.monotonic()
+    while job_ids:
+        time.sleep(min(1, POLL_SECONDS))
+        ended = {n for n in job_ids if submitit.SlurmJob(logs, n).paths.result_pickle.exists()}
+        if time.monotonic() - asked >= POLL_SECONDS:
+            try:
+                missing_now = set(job_ids) - _queued()
+            except subprocess.CalledProcessError:  # The controller may be restarting.
+                missing_now = set()
+            ended |= missing & missing_now
+            missing, asked = missing_now, time.monotonic()
+        yield from (job_id for job_id in job_ids if job_id in ended)
+        job_ids = [job_id for job_id in job_ids if job_id not in ended]
+
+
 def _failure(job: submitit.Job[str | None]) -> str | None:
+    if not job.paths.result_pickle.exists():
+        return f"Slurm job {job.job_id} was cancelled or killed; see {job.paths.stdout}"
     try:
         return job.result()
     except (FailedJobError, UncompletedJobError):
         return f"it ended unexpectedly; see {job.paths.stdout}"
 
 
-def _let_jobs_import_us() -> None:
-    """From any working directory, even if the package is not installed."""
+@contextmanager
+def _clean_environment() -> Iterator[None]:
+    """Jobs inherit it, so it holds nothing of a job that this command may itself be running in."""
+    kept = {name: v for name, v in os.environ.items() if name.startswith(_CLUSTER_VARIABLES)}
+    # With this they import us from any working directory, even if we are not installed.
     paths = [str(Path(__file__).resolve().parents[2]), os.environ.get("PYTHONPATH")]
     os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, paths)), PYTHONSAFEPATH="1")
+    with submitit.helpers.clean_env():
+        os.environ.update(kept)
+        yield

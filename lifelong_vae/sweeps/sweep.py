@@ -17,8 +17,8 @@ from lifelong_vae.sweeps.stopping import OutOfTime, stoppable
 class Sweep:
     options: Dispatch
     places: Places
-    check: Callable[[], None]
-    """Tries the device, in a process of its own, before any run that is meant for a GPU."""
+    check: Callable[[str], None]
+    """Given `--jit_compile`, it tries the device before any run that is meant for a GPU."""
     failures: dict[Settings, str] = field(default_factory=dict)
     _deadline: float | None = None
     _checked: bool = False
@@ -45,7 +45,7 @@ class Sweep:
         if self._checked:
             return
         print("Checking the device", flush=True)
-        job, self._checked = dispatch.Job(self.check), True
+        job, self._checked = dispatch.Job(self.check, self.options.jit_compile), True
         try:
             if why := job.failure():
                 raise InputError(f"the check of this machine failed, so nothing was trained: {why}")
@@ -68,9 +68,9 @@ class Sweep:
         if options.executor == "slurm":
             from lifelong_vae.sweeps.slurm import on_slurm
 
-            outcomes = on_slurm(runs, places, logs, options.slurm, self.check)
+            outcomes = on_slurm(runs, places, logs, options, self.check)
         else:
-            outcomes = dispatch.locally(runs, places, logs, options.workers, self._deadline)
+            outcomes = dispatch.locally(runs, places, logs, options, self._deadline)
         with closing(outcomes):
             for number, (run, failure) in enumerate(outcomes, 1):
                 state = "failed" if failure else "done"

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.lazy import Tensor, Variable, backend, np, ops
+from lifelong_vae.models import gpu_path
 from lifelong_vae.training.state import State
 
 
@@ -20,6 +22,12 @@ class ReplayBuffer:
     def add_column(self, name: str, shape: tuple[int, ...] = (), dtype: str = "float32") -> None:
         """`shape` is that of one image's entry."""
         blank = np.zeros((self.size + 1, *shape), dtype)
+        if 0 < gpu_path.memory() < 2 * blank.nbytes:
+            raise InputError(
+                f"the buffer's {name} would take {blank.nbytes / 2**30:,.1f} GiB, and the limit "
+                f"is half of the GPU's memory, {gpu_path.memory() / 2**31:,.1f} GiB; lower "
+                "--memory_budget or --long_term_size"
+            )
         self._columns[name] = self._state.variable(f"buffer {name}", blank), dtype
 
     def take(self, rows: Tensor) -> dict[str, Tensor]:

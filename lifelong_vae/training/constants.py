@@ -27,8 +27,13 @@ class Constants:
             _recorder.reset(token)
 
     @property
-    def changed(self) -> bool:
-        return any(_fingerprint(getattr(*place)) != old for place, old in self._read.items())
+    def changed(self) -> list[str]:
+        """The names of those that now hold something else."""
+        return [
+            name
+            for (owner, name), old in self._read.items()
+            if _fingerprint(getattr(owner, name)) != old
+        ]
 
 
 _recorder: ContextVar[dict[Any, Any] | None] = ContextVar("recorder", default=None)

@@ -10,8 +10,13 @@ from typing import Protocol
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.data.randomness import generator
 from lifelong_vae.lazy import Tensor, backend, np, ops
-from lifelong_vae.models import flops
+from lifelong_vae.models import flops, gpu_path
 from lifelong_vae.training.loop import Columns, Loop, padded
+
+_SHARE_OF_DEVICE = 1 / 8
+"""Of a GPU's memory, for a lesson's images. Several runs may share the card."""
+_LARGEST_PIECE = 2**28
+"""In bytes. A larger piece would only take longer to pad and to upload."""
 
 
 class Supply(Protocol):
@@ -67,16 +72,9 @@ class Lesson:
 
     def chunks(self, first: int = 0, pause_every: int | None = None) -> Iterator[np.ndarray]:
         """Runs the rest of the lesson a few seconds at a time, and yields the steps' losses."""
-        key, length = (
-            backend.key(generator(self.seed, "steps")),
-            self.capacity or len(self.examples),
-        )
-        while length < len(self.examples):
-            length *= 2
-        columns = {
-            name: ops.convert_to_tensor(padded(column, length))
-            for name, column in self.examples.columns.items()
-        }
+        key, piece = backend.key(generator(self.seed, "steps")), self._images_in_a_piece()
+        columns = {} if piece else _on_device(self.examples, self._length)
+        longest_chunk = piece // (self.generated + self.images_per_step) if piece else self.steps
         extras = {
             name: ops.convert_to_tensor(np.roll(each, self.first_step, axis=0))
             for name, each in self.extras.items()
@@ -89,10 +87,34 @@ class Lesson:
                 with flops.counted_by(None) if first % block else nullcontext():
                     extras |= self.supply(key, first - first % block)
             ends = period - first % period, block - first % block, self.steps - first
-            count = min(self.loop.chunk_length, *ends)
+            count = min(self.loop.chunk_length, longest_chunk, *ends)
             rows = self.rows(first, count)
+            if piece:
+                columns = _on_device(self.examples[rows.ravel()], piece)
+                rows = np.arange(rows.size).reshape(rows.shape)
             yield self.loop.run(self.first_step + first, rows, key, columns, extras)
             first += count
+
+    @property
+    def _length(self) -> int:
+        """Of the columns, padded so that lessons of many sizes share one compilation."""
+        length = self.capacity or len(self.examples)
+        while length < len(self.examples):
+            length *= 2
+        return length
+
+    def _images_in_a_piece(self) -> int | None:
+        """None if all the images fit on the device. Otherwise each chunk uploads its own."""
+        image_bytes = sum(column[:1].nbytes for column in self.examples.columns.values())
+        room = int(_SHARE_OF_DEVICE * gpu_path.memory())
+        if not room or self._length * image_bytes <= room:
+            return None
+        return max(min(room, _LARGEST_PIECE) // image_bytes, self.generated + self.images_per_step)
+
+
+def _on_device(examples: Examples, length: int) -> Columns:
+    columns = examples.columns.items()
+    return {name: ops.convert_to_tensor(padded(column, length)) for name, column in columns}
 
 
 @dataclass(frozen=True)

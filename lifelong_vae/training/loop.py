@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lifelong_vae.lazy import Tensor, Variable, backend, np, ops
+from lifelong_vae.models import recompilations
 from lifelong_vae.training.constants import Constants
 from lifelong_vae.training.state import Optimizer
 
@@ -27,11 +28,15 @@ class Compilation:
     def __init__(self, convolutional: bool) -> None:
         self._convolutional = convolutional
         self._constants, self._loop = Constants(), backend.CompiledLoop(convolutional)
+        self._watch = recompilations.Watch(recompilations.STEP)
 
-    def __call__(self, *arguments: Any) -> Any:
-        if self._constants.changed:
+    def __call__(self, shapes: Mapping[str, object], *arguments: Any) -> Any:
+        """`shapes` are those of the inputs that may differ from call to call."""
+        stale = ""
+        if changed := self._constants.changed:
             self._constants, self._loop = Constants(), backend.CompiledLoop(self._convolutional)
-        with self._constants.recording():
+            stale = f"it reads `self.{changed[0]}`, which changes. Keep that value in add_state"
+        with self._watch.call(shapes, stale), self._constants.recording():
             return self._loop(*arguments)
 
 
@@ -62,21 +67,22 @@ class Loop:
         trained = [weight for optimizer in optimizers.values() for weight in optimizer.weights]
         form = tuple((places[id(each)], each.shape) for each in held + trained)
         fresh = Compilation(models[0].convolutional)
-        self._compiled = fresh if alike is None else alike.setdefault(form, fresh)
+        self.compilation = fresh if alike is None else alike.setdefault(form, fresh)
 
     def _turn(
         self,
         i: Tensor,
         losses: Tensor,
-        first: Tensor,
+        first_step: Tensor,
         rows: Tensor,
         key: Tensor,
         columns: Columns,
         extras: Columns,
     ) -> Tensor:
+        number = first_step + i
         batch = {name: backend.take_rows(column, rows[i]) for name, column in columns.items()}
-        batch |= {name: each[(first + i) % each.shape[0]] for name, each in extras.items()}
-        new = ops.stack(list(self._step(backend.fold(key, first + i), batch)))
+        batch |= {name: row_of(column, number % column.shape[0]) for name, column in extras.items()}
+        new = ops.stack(list(self._step(backend.fold(key, number), batch)))
         return ops.where(ops.equal(ops.arange(_LONGEST_CHUNK), i)[:, None], new, losses)
 
     def run(
@@ -96,12 +102,20 @@ class Loop:
         all_rows = padded(rows.astype(np.int32), _LONGEST_CHUNK)
         numbers = map(ops.convert_to_tensor, (np.int32(count), blank, np.int32(first), all_rows))
         inputs = *numbers, key, dict(columns), dict(extras or {})
-        losses = np.asarray(self._compiled(self._turn, self._variables, *inputs))[:count]
+        named = {**columns, **(extras or {})}
+        shapes = {f"the column `{name}`": tuple(column.shape) for name, column in named.items()}
+        shapes["a batch"] = rows.shape[1:]
+        losses = np.asarray(self.compilation(shapes, self._turn, self._variables, *inputs))[:count]
         if not np.isfinite(losses).all():
             raise FloatingPointError("the training loss is not finite")
         steps_per_second = count / (time.perf_counter() - started)
         self.chunk_length = int(np.clip(CHUNK_SECONDS * steps_per_second, 1, _LONGEST_CHUNK))
         return losses
+
+
+def row_of(column: Tensor, number: Tensor) -> Tensor:
+    """Not `column[number]`. That is a slice, which XLA compiles again for each new start."""
+    return backend.take_rows(column, number)
 
 
 def padded(array: np.ndarray, length: int) -> np.ndarray:

@@ -16,7 +16,7 @@ class Advice(NamedTuple):
     words: str
 
 
-SLOW = Advice(20, "On this CPU the rest will take about {}. --scale=small takes minutes.")
+SLOW = Advice(20, "On this CPU the rest will take {} at this pace. --scale=small takes minutes.")
 FORECAST = Advice(3, "The rest of the training will take about {}.")
 
 
@@ -24,7 +24,7 @@ class ProgressBar:
     def __init__(self, sizes: Sequence[int], unit: str, done: int, advice: Advice | None) -> None:
         """`sizes` holds the number of images in each stage, and `unit` is a stage's name."""
         self._sizes = sizes
-        self._left = list(accumulate(reversed(sizes)))[::-1]
+        self._arrived = list(accumulate(sizes))
         self._unit = unit
         self._advice = advice
         self._first_chunk: tuple[float, float] | None = None
@@ -38,11 +38,9 @@ class ProgressBar:
         )
 
     def begin_stage(self, method: Any, steps: int, stages: int = 1) -> None:
-        """This stage's steps are now known. Those of later stages are a guess."""
-        later = len(self._sizes) - method.stage_in_run - stages
-        guess = later and later * method.typical_steps(self._left[-later] // later)
-        guess += later and method.typical_final_steps()
-        self._bar.total = max(1, self._bar.n + steps + round(guess))
+        """This stage's steps are now known. Later stages are taken to need as many an image."""
+        arrived = self._arrived[method.stage_in_run + stages - 1]
+        self._bar.total = max(1, round((self._bar.n + steps) * self._arrived[-1] / arrived))
         place = f"{self._unit} {method.stage_in_run + 1}/{len(self._sizes)}"
         self._bar.set_description_str(place, refresh=False)
         self._components = len(method.mixture.components)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lifelong_vae.models import flops
+from lifelong_vae.models import flops, recompilations
 from lifelong_vae.training.lesson import ClosedForm, Lesson
 from lifelong_vae.training.observer import Observer, Record
 from lifelong_vae.training.progress_bar import ProgressBar
@@ -68,9 +68,12 @@ class Trainer:
     def _learn_stage(self, stage: Any, count: int) -> None:
         method, progress = self.method, self.progress
         method.is_last_stage = method.stage_in_run + count == len(self.stages)
+        begins_task = method.stage_in_run in (0, *method.boundaries)
+        if begins_task or self.by_epoch:
+            recompilations.begin_task()
         if not progress.begun:
             self._observe(self.observer.before_stage)
-            if method.boundaries and method.stage_in_run in (0, *method.boundaries):
+            if method.boundaries and begins_task:
                 self._log(method.begin_task())
             self._log(method.begin(stage))
             method.check_limits()

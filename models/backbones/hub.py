@@ -9,7 +9,7 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import layers
+from keras import KerasTensor, ops
 
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.models.backbones.backbone import Arrays, Backbone
@@ -74,12 +74,22 @@ def _network(folder: Path, image_shape: tuple[int, int, int]) -> keras.Model:
     side, mean, deviation, interpolation = _preprocessing(folder, config)
     trunk = keras_hub.models.Backbone.from_preset(str(folder), image_shape=(side, side, 3))
     inputs = keras.Input(image_shape)
-    images = layers.Resizing(side, side, interpolation, antialias=image_shape[0] > side)(inputs)
+    images = resized(inputs, side, interpolation)
     images = (images / 255 - np.float32(mean)) / np.float32(deviation)
     outputs = trunk(dict.fromkeys(trunk.input, images) if isinstance(trunk.input, dict) else images)
     # A transformer's first token stands for the image. A convolutional network gives a grid.
-    pooled = outputs[:, 0] if outputs.ndim == 3 else keras.ops.mean(outputs, axis=(1, 2))
+    pooled = outputs[:, 0] if outputs.ndim == 3 else ops.mean(outputs, axis=(1, 2))
     return keras.Model(inputs, pooled)
+
+
+def resized(images: KerasTensor, side: int, interpolation: str) -> KerasTensor:
+    """Square images, by two matrix products. XLA has no bicubic or antialiased resizing."""
+    old_side = images.shape[1]
+    # Resizing is linear and separable, so what it does to the identity is its matrix.
+    identity = np.eye(old_side, dtype=np.float32)[..., None]
+    stretched = ops.image.resize(identity, (side, old_side), interpolation, old_side > side)
+    matrix = ops.convert_to_numpy(stretched)[..., 0]
+    return ops.einsum("nhwc,Ww->nhWc", ops.einsum("nhwc,Hh->nHwc", images, matrix), matrix)
 
 
 def _preprocessing(folder: Path, config: dict[str, Any]) -> tuple[int, Any, Any, str]:

@@ -11,7 +11,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from lifelong_vae.models import flops
+from lifelong_vae.models import flops, recompilations
 
 if keras.backend.backend() == "jax":
     from lifelong_vae.models.backend import with_jax as _chosen
@@ -43,16 +43,19 @@ def compile_reader(
     def pure(values: list[Any], *inputs: Any) -> Any:
         return _chosen.read_with(partial(function, *inputs), variables, values)
 
-    compiled, counts = _chosen.compile_pure(pure), dict[object, int]()
+    subject = f"the function {recompilations.name_of(function)}"
+    compiled, watch = _chosen.CompiledReader(pure, subject), recompilations.Watch(subject)
+    counts: dict[object, int] = {}
 
     def operations(values: list[Any], *inputs: Any) -> int:
         if (shapes := tuple(tuple(each.shape) for each in inputs)) not in counts:
-            counts[shapes] = _chosen.count_flops(compiled, values, *inputs)
+            counts[shapes] = compiled.count_flops(values, *inputs)
         return counts[shapes]
 
-    def metered(*arguments: Any) -> Any:
-        flops.record(lambda: operations(*arguments))
-        return compiled(*arguments)
+    def metered(values: list[Any], *inputs: Any) -> Any:
+        with watch.call({f"input {n}": tuple(each.shape) for n, each in enumerate(inputs, 1)}):
+            flops.record(lambda: operations(values, *inputs))
+            return compiled(values, *inputs)
 
     return metered
 

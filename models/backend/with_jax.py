@@ -11,7 +11,7 @@ import keras
 from tensorflow_probability.substrates import jax as tfp
 
 from lifelong_vae.data.errors import UndeclaredVariable
-from lifelong_vae.models import flops
+from lifelong_vae.models import flops, gpu_path
 from lifelong_vae.models.backend import jax_flops
 
 KEY_DTYPE = "uint32"
@@ -20,7 +20,7 @@ fold = jax.random.fold_in
 uniform = jax.random.uniform  # TensorFlow Probability's makes a call that JAX has deprecated.
 normal = jax.random.normal
 take_rows = read_rows = partial(keras.ops.take, axis=0)
-compile_pure = fused = jax.jit
+fused = jax.jit
 Adam, Sgd = keras.optimizers.Adam, keras.optimizers.SGD  # XLA fuses them.
 
 _loop_variables: ContextVar[Sequence[keras.Variable]] = ContextVar("loop_variables")
@@ -82,6 +82,19 @@ def count_flops(compiled: Any, *arguments: Any) -> int:
     return jax_flops.count(compiled.trace(*arguments).jaxpr)
 
 
+class CompiledReader:
+    """A function of the variables' values and of further inputs, compiled once for each shape."""
+
+    def __init__(self, function: Callable[..., Any], subject: str) -> None:
+        self._compiled = jax.jit(function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._compiled(*arguments)
+
+    def count_flops(self, *arguments: Any) -> int:
+        return count_flops(self._compiled, *arguments)
+
+
 class CompiledLoop:
     """`for i in range(count): carry = body(i, carry, *inputs)`, compiled once for its shapes.
 
@@ -90,7 +103,7 @@ class CompiledLoop:
 
     def __init__(self, convolutional: bool) -> None:
         self._caller: tuple[Callable[..., Any], Sequence[keras.Variable]] | None = None
-        on_a_cpu = jax.default_backend() == "cpu"
+        on_a_cpu = not gpu_path.is_taken()
         # On a CPU, XLA runs a convolution many times slower inside a loop than outside one.
         self._from_python = convolutional and on_a_cpu
         # Without this it copies the whole replay buffer twice at each step, and many weights once.

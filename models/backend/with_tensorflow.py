@@ -1,5 +1,6 @@
 """The backend's functions in TensorFlow."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,8 +11,9 @@ import tensorflow_probability as tfp
 from tensorflow.python.framework.config import is_op_determinism_enabled
 
 from lifelong_vae.data.errors import UndeclaredVariable
-from lifelong_vae.models import flops
+from lifelong_vae.models import flops, gpu_path, recompilations
 from lifelong_vae.models.backend import tensorflow_flops
+from lifelong_vae.models.backend.tensorflow_xla import Traced
 
 KEY_DTYPE = "int32"
 distributions = tfp.distributions
@@ -93,9 +95,21 @@ def call_with(function: Callable[[], Any], weights: Sequence[keras.Variable], va
 read_with = call_with
 
 
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes one kernel of element-wise work, even on a CPU, where XLA compiles nothing else."""
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def _scatter(variable: tf.Variable, rows: Any, values: Any) -> None:
+    variable.scatter_nd_update(rows[:, None], values)
+
+
+_xla_gather, _xla_scatter = fused(tf.gather), fused(_scatter)
+
+
 def take_rows(array: Any, rows: Any) -> Any:
     # Without XLA, a GPU would gather uint8 on the host, and copy the whole array there.
-    return (fused(tf.gather) if tf.config.get_visible_devices("GPU") else tf.gather)(array, rows)
+    return (_xla_gather if gpu_path.is_taken() else tf.gather)(array, rows)
 
 
 def read_rows(variable: keras.Variable, rows: Any) -> Any:
@@ -104,7 +118,9 @@ def read_rows(variable: keras.Variable, rows: Any) -> Any:
 
 
 def assign_rows(variable: keras.Variable, rows: Any, values: Any) -> None:
-    variable.value.scatter_nd_update(rows[:, None], values)
+    # To repeat its results, a GPU would scatter on the host, and copy the variable there and back.
+    would_copy = gpu_path.is_taken() and is_op_determinism_enabled()
+    (_xla_scatter if would_copy else _scatter)(variable.value, rows, values)
 
 
 def input_gradient(function: Callable[[Any], Any], inputs: Any) -> Any:
@@ -115,17 +131,29 @@ def input_gradient(function: Callable[[Any], Any], inputs: Any) -> Any:
     return tape.gradient(outputs, inputs)
 
 
-def fused(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Makes one kernel of element-wise work, even on a CPU, where XLA compiles nothing else."""
-    return tf.function(function, jit_compile=True, autograph=False)
+class CompiledReader:
+    """A function of the variables' values and of further inputs, compiled once for each shape."""
 
+    def __init__(self, function: Callable[..., Any], subject: str) -> None:
+        self._function, self._subject = function, subject
+        self._traced: dict[object, Traced] = {}
 
-def compile_pure(function: Callable[..., Any]) -> Callable[..., Any]:
-    return tf.function(function, jit_compile=use_xla(), autograph=False)
+    def __call__(self, values: list[Any], *inputs: Any) -> Any:
+        arguments = values, *map(tf.convert_to_tensor, inputs)
+        traced = self._traced_for(*arguments)
+        traced.check(arguments)
+        return traced.function(*arguments)
 
+    def count_flops(self, values: list[Any], *inputs: Any) -> int:
+        traced = self._traced_for(values, *map(tf.convert_to_tensor, inputs))
+        return tensorflow_flops.count(traced.concrete.graph)
 
-def count_flops(compiled: Any, *arguments: Any) -> int:
-    return tensorflow_flops.count(compiled.get_concrete_function(*arguments).graph)
+    def _traced_for(self, values: list[Any], *inputs: Any) -> Traced:
+        shapes = tuple((tuple(tensor.shape), tensor.dtype) for tensor in inputs)
+        if shapes not in self._traced:
+            names = ["a weight"] * len(values) + [f"input {n + 1}" for n in range(len(inputs))]
+            self._traced[shapes] = Traced(self._function, (values, *inputs), self._subject, names)
+        return self._traced[shapes]
 
 
 class CompiledLoop:
@@ -135,7 +163,7 @@ class CompiledLoop:
     """
 
     def __init__(self, convolutional: bool) -> None:
-        self._graphs: dict[object, tuple[Any, list[Any], int]] = {}
+        self._graphs: dict[object, tuple[Traced, list[Any], int]] = {}
 
     def __call__(
         self, body: Callable[..., Any], variables: Sequence[keras.Variable], *inputs: Any
@@ -144,17 +172,18 @@ class CompiledLoop:
         columns = tuple(name for each in inputs if isinstance(each, dict) for name in each)
         shapes = columns, *((tuple(each.shape), each.dtype) for each in tf.nest.flatten(inputs))
         if shapes not in self._graphs:
-            graph, captures = _traced(body, handles, inputs)
-            self._graphs[shapes] = graph, captures, tensorflow_flops.count(graph.graph)
-        graph, captures, each_turn = self._graphs[shapes]
+            traced = traced_loop(body, inputs)
+            each_turn = tensorflow_flops.count(traced.concrete.graph)
+            self._graphs[shapes] = traced, _captures(traced.concrete, handles), each_turn
+        traced, captures, each_turn = self._graphs[shapes]
         flops.record(lambda: int(inputs[0]) * each_turn)
+        graph = traced.concrete
         graph.set_external_captures([handles[c] if isinstance(c, int) else c for c in captures])
+        traced.check(inputs)
         return graph(*inputs)
 
 
-def _traced(body: Callable[..., Any], handles: list[Any], inputs: Any) -> tuple[Any, list[Any]]:
-    """The loop's graph, and what it reads from outside: a constant, or a variable by its place."""
-
+def traced_loop(body: Callable[..., Any], inputs: Any) -> Traced:
     def loop(count: Any, carry: Any, *inputs: Any) -> Any:
         return tf.while_loop(
             lambda i, _: i < count,
@@ -163,13 +192,19 @@ def _traced(body: Callable[..., Any], handles: list[Any], inputs: Any) -> tuple[
             parallel_iterations=1,
         )[1]
 
-    graph = tf.function(loop, jit_compile=use_xla(), autograph=False).get_concrete_function(*inputs)
+    parameters = ["count", *list(inspect.signature(body).parameters)[1:]]
+    names = [
+        {column: f"the column `{column}`" for column in given}
+        if isinstance(given, dict)
+        else f"the loop's `{parameter}`"
+        for parameter, given in zip(parameters, inputs, strict=True)
+    ]
+    return Traced(loop, inputs, recompilations.STEP, tf.nest.flatten(names))
+
+
+def _captures(graph: Any, handles: list[Any]) -> list[Any]:
+    """What the graph reads from outside: a constant, or a variable by its place."""
     places = {id(handle): place for place, handle in enumerate(handles)}
     if any(c.dtype == tf.resource and id(c) not in places for c in graph.captured_inputs):
         raise UndeclaredVariable
-    return graph, [places.get(id(each), each) for each in graph.captured_inputs]
-
-
-def use_xla() -> bool:
-    # XLA's convolutions are slow on a CPU, and it has no deterministic gradient for max pooling.
-    return bool(tf.config.get_visible_devices("GPU")) and not is_op_determinism_enabled()
+    return [places.get(id(each), each) for each in graph.captured_inputs]

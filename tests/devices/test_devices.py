@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from lifelong_vae.reproduction.work import Costs, work_of
 
 from lifelong_vae.config.settings import Places
 from lifelong_vae.data import limits
@@ -13,7 +14,6 @@ from lifelong_vae.devices import gpus, startup
 from lifelong_vae.reproduction.checking import command, trials
 from lifelong_vae.reproduction.plan import Planner
 from lifelong_vae.reproduction.targets import stream, unsupervised
-from lifelong_vae.reproduction.work import Costs, work_of
 from lifelong_vae.sweeps import dispatch
 from lifelong_vae.training.state import Optimizer
 from tests.conftest import DEVICE

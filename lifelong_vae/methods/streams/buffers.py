@@ -21,9 +21,6 @@ class Buffer(StreamMethod):
     def capacity(self) -> int:
         return self.recipe.long_term_size + self.recipe.batch_size
 
-    def typical_steps(self, images: int) -> float:
-        return self.recipe.steps_on(self.capacity)
-
     def end(self, batch: Examples) -> None:
         memory = self.memory
         self.long_term = memory[self.trim(np.arange(len(memory)), self.recipe.long_term_size)]

@@ -46,16 +46,6 @@ class CnDpm(Waiting):
         fewest = fewest if self.recipe.learns_leftovers else self.recipe.short_term_size
         return super().full and (len(self.short_term) >= fewest or not self.responsibilities.size)
 
-    def typical_steps(self, images: int) -> float:
-        if not self.recipe.classifier_steps:
-            return super().typical_steps(images)
-        # Under its authors' protocol, a stream of about 55,000 images gets an expert a task.
-        experts = max(5, self.network.classes / 5) * images / 55_000
-        return 1 + experts * (self.recipe.buffer_steps + self.recipe.classifier_steps)
-
-    def typical_work(self) -> float:
-        return (self.recipe.sleep_batch_size or 0) / self.recipe.batch_size or 1
-
     def mixture_weights(self) -> np.ndarray:
         return self.counts / self.counts.sum()
 

@@ -74,12 +74,6 @@ class Curl(StreamMethod):
     def capacity(self) -> int:
         return self.recipe.short_term_size
 
-    def typical_steps(self, images: int) -> float:
-        return self.recipe.task_steps * len(self.boundaries) / max(self.boundaries, default=1)
-
-    def typical_work(self) -> float:
-        return 2.7
-
     def begin(self, batch: Examples) -> None:
         if not self.mixture.components:
             self.mixture.grow()

@@ -48,9 +48,6 @@ class Waiting(StreamMethod):
     def capacity(self) -> int:
         return self.recipe.short_term_size + self.recipe.batch_size
 
-    def typical_steps(self, images: int) -> float:
-        return self.recipe.buffer_steps * images / self.recipe.short_term_size
-
     def end(self, batch: Examples) -> None:
         if self.full:
             self.forget_short_term()

@@ -38,12 +38,6 @@ class Gdumb(StreamMethod):
     def capacity(self) -> int:
         return self.recipe.long_term_size
 
-    def typical_steps(self, images: int) -> float:
-        return 0
-
-    def typical_final_steps(self) -> float:
-        return self.recipe.steps_on(self.capacity)
-
     def begin(self, batch: Examples) -> None:
         """A class below its share admits an image, in place of one from the largest class."""
         size, rng = self.recipe.long_term_size, self.rng("evict")

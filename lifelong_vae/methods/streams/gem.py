@@ -41,9 +41,6 @@ class Gem(OnlineMethod):
     def draw_sizes(self) -> list[int]:
         return list(map(len, self.earlier_tasks))
 
-    def typical_work(self) -> float:
-        return 1 + self.recipe.long_term_size * 0.45 / self.recipe.batch_size
-
     def draw(self, rng: np.random.Generator) -> list[np.ndarray]:
         return list(map(np.array, self.earlier_tasks))
 

@@ -36,9 +36,6 @@ class Gss(OnlineMethod):
     def steps_each(self) -> int:
         return 2 * super().steps_each
 
-    def typical_work(self) -> float:
-        return 1 + (self.recipe.compared + 2) / self.steps_each
-
     def retrieve(self, step: Step) -> Batch:
         """The arriving batch, and in the next step a replayed one."""
         return step.batch.where(step.number % 2 == 0, step.replay[0])

@@ -26,9 +26,6 @@ class Mir(OnlineMethod):
     def draw_sizes(self) -> list[int]:
         return [max(self.recipe.candidates, self.recipe.replay_size)]
 
-    def typical_work(self) -> float:
-        return super().typical_work() + 2 / 3 * self.recipe.candidates / self.recipe.batch_size
-
     def transform_gradients(self, step: Step, gradients: list[Tensor]) -> list[Tensor]:
         """Adds the kept images' gradient to the arriving batch's."""
         (candidates,), rate = step.replay, self.recipe.learning_rate

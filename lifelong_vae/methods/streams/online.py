@@ -95,7 +95,12 @@ class OnlineMethod(StreamMethod):
 
     def store(self, slots: np.ndarray, examples: Examples) -> None:
         """Writes to the buffer from a host hook."""
-        self.buffer.write(ops.convert_to_tensor(slots.astype(np.int32)), examples.columns)
+        # Whole batches share a compilation. The rows that fill the last one go to the spare slot.
+        length = len(slots) + -len(slots) % self.recipe.batch_size
+        filled = np.append(slots, [self.buffer.size] * (length - len(slots))).astype(np.int32)
+        if length:
+            columns = {name: padded(column, length) for name, column in examples.columns.items()}
+            self.buffer.write(ops.convert_to_tensor(filled), columns)
         self.owners[slots] = 0 if examples.labels is None else examples.labels
 
     @property
@@ -127,12 +132,6 @@ class OnlineMethod(StreamMethod):
     def steps_each(self) -> int:
         """For each arriving batch."""
         return self.recipe.steps_on(self.recipe.batch_size)
-
-    def typical_steps(self, images: int) -> float:
-        return self.steps_each
-
-    def typical_work(self) -> float:
-        return 1 + self.recipe.replay_draws * self.recipe.replay_size / self.recipe.batch_size
 
     def begin(self, batches: Examples) -> Record | None:
         """Plans every step. A batch's random numbers depend only on its own number."""

@@ -144,9 +144,6 @@ class Slda(StreamMethod):
         self.solve()
         return super().classify(images, component)
 
-    def typical_steps(self, images: int) -> float:
-        return 1
-
 
 def packed_diagonal(side: int) -> Any:
     """Where the diagonal lies in the packed form of an upper triangle."""

@@ -92,9 +92,6 @@ class StreamMethod(Method):
     def predict(self, images: Router) -> Tensor:
         return images.by_best_component(self.classify, self.recipe.test_draws)
 
-    def typical_steps(self, images: int) -> float:
-        return self.recipe.steps_on(self.capacity // 2)
-
     def plan(
         self,
         number: int | str,

@@ -60,9 +60,6 @@ class Frcl(Regulariser):
         mean = self.add_state(f"mean {task}", self.rng("mean").normal(0, 0.1, (width, outputs)))
         return [mean, self.add_state(f"root {task}", np.tile(np.eye(width), (outputs, 1, 1)))]
 
-    def typical_work(self) -> float:
-        return 1 + 4.5 * self.recipe.points / self.recipe.batch_size
-
     def begin(self, task: Examples) -> None:
         self.training_state.forget(f"{name} {len(self.heads) - 1}" for name in ("mean", "root"))
         super().begin(task)

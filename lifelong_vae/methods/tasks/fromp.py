@@ -42,9 +42,6 @@ class Fromp(Regulariser):
         self.anchors: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         """For each earlier task: its outputs, their probabilities, and each one's K^(−½)."""
 
-    def typical_work(self) -> float:
-        return 1 + 4.5 * self.recipe.points / self.recipe.batch_size
-
     def probabilities(self, examples: Examples) -> np.ndarray:
         logits = self.router(examples.pixels).logits(self.active)
         return scipy.special.softmax(

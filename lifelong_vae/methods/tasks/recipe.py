@@ -17,6 +17,10 @@ class TaskRecipe(Sampling, Recipe):
     epochs: int = setting(20, "Passes over each task.", at_least=1)
     cosine_decay: bool = setting(False, "Within each task, the rate falls to 0 along a cosine.")
 
+    def steps_on(self, images: int) -> int:
+        """For a task of so many images."""
+        return self.epochs * max(1, images // self.batch_size, self.min_updates // self.epochs)
+
     @property
     def has_heads(self) -> bool:
         return getattr(self, "multi_head", False)

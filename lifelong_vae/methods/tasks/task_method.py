@@ -107,10 +107,6 @@ class TaskMethod(Method):
     def optimizer_name(self) -> str:
         return "{}"
 
-    def typical_steps(self, images: int) -> int:
-        epochs = self.recipe.epochs
-        return epochs * max(1, images // self.recipe.batch_size, self.recipe.min_updates // epochs)
-
     @property
     def capacity(self) -> int:
         """The most images that a lesson of this run is expected to hold."""
@@ -118,7 +114,7 @@ class TaskMethod(Method):
 
     def samples(self, makers: Sequence[Maker], labelled: bool = False) -> Samples | None:
         """Fresh ones for the first rows of every batch, if there are any to make."""
-        recipe, block = self.recipe, min(LONGEST_BLOCK, self.typical_steps(self.largest_task))
+        recipe, block = self.recipe, min(LONGEST_BLOCK, self.recipe.steps_on(self.largest_task))
         if not any(maker.rows for maker in makers):
             return None
         return Samples(self.inference, makers, recipe.batch_size, block, recipe.sampling, labelled)
@@ -127,7 +123,7 @@ class TaskMethod(Method):
         self, examples: Examples, samples: Samples | None = None, generated: int = 0
     ) -> Lesson:
         """Trains the active component. `retrieve` puts `generated` samples into each batch."""
-        steps, capacity = self.typical_steps(len(examples)), max(self.capacity, len(examples))
+        steps, capacity = self.recipe.steps_on(len(examples)), max(self.capacity, len(examples))
         if self._caches_trunk(capacity, examples):
             outputs = self.inference.trunk_outputs(self.active, examples.pixels)
             examples = examples.with_columns(trunk_outputs=outputs)

@@ -54,9 +54,6 @@ class Vcl(Regulariser):
     def own_weights(self, model: Component) -> list[Variable]:
         return [self.log_variance[weight] for weight in model.trainable_weights]
 
-    def typical_work(self) -> float:
-        return 1 + self.recipe.weight_draws / 2
-
     def withheld(self, task: Examples) -> list[Examples]:
         """The coreset, and the rest."""
         rows, size = self.rng("coreset").permutation(len(task)), self.recipe.coreset

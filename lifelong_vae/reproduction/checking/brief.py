@@ -3,8 +3,8 @@
 from lifelong_vae.devices import startup
 
 
-def check_briefly() -> None:
-    device = startup.start()
+def check_briefly(jit_compile: str) -> None:
+    device = startup.start(jit_compile=jit_compile)
     startup.announce(device, needs_gpu=True)
     from lifelong_vae.reproduction.checking import command
 

@@ -30,4 +30,4 @@ def family(settings: Settings) -> str:
         )
     if settings.objective == "generation":
         return "the colour VAE"
-    return "the density VAE" + " with many draws" * (settings.draws > 1)
+    return "the density VAE"

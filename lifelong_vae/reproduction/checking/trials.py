@@ -1,120 +1,205 @@
-"""Times a method's own step, gate and scoring, and tests a gradient that has no reference."""
+"""Makes a real run on a few stand-in images, into a later task, and times each part of it."""
 
+import io
+import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from math import ceil
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from lifelong_vae.config.resolve import SCRIPTS, with_method
-from lifelong_vae.data.examples import Examples
-from lifelong_vae.evaluation.evaluator import Evaluator
-from lifelong_vae.methods import gates
-from lifelong_vae.methods.streams.ocm import Ocm
+from lifelong_vae.config.settings import Places, Settings
+from lifelong_vae.data.errors import InputError
+from lifelong_vae.data.transforms import parse_task
+from lifelong_vae.devices.startup import Device
+from lifelong_vae.methods.method import Method
+from lifelong_vae.models import recompilations
+from lifelong_vae.objectives.job import Job
 from lifelong_vae.objectives.registry import job_for
-from lifelong_vae.reproduction.original.first_steps import FirstSteps
-from lifelong_vae.reproduction.work import Costs, Work
+from lifelong_vae.reproduction.checking import stand_ins
+from lifelong_vae.runs.folder import RunFolder
+from lifelong_vae.runs.learning import learn
+from lifelong_vae.runs.scoring import score_and_report
+from lifelong_vae.training.lesson import Lesson
 
-_LEAST_SECONDS = 0.5
-_LOSS_CHANGE = 0.01
-
-
-class Rates(NamedTuple):
-    """Seconds for each unit of a `Work`."""
-
-    training: float
-    passes: float
-    draws: float
-    scored: float
-    stages: float
-    compilations: float
-
-    def seconds(self, work: Work) -> float:
-        return sum(getattr(self, name) * amount for name, amount in work._asdict().items())
+TASKS = 3
+"""The first, one that gets a new component, and one that reuses a component."""
+_FLUSHES = 3
+_TIMED_SECONDS = 0.5
+_SECONDS_A_LESSON = 0.05
 
 
-def on_noise(settings: Any, name: str | None = None) -> FirstSteps:
-    """That method, or else the paper's own, at its first stage."""
-    settings = with_method(settings, name or SCRIPTS[settings.kind].method)
-    method, rng = job_for(settings).method(), np.random.default_rng(0)
-    network, count = method.mixture.network, settings.batch_size
-    pixels, inputs = rng.integers(256, size=(2, count, *network.image_shape), dtype=np.uint8)
-    labels = rng.integers(network.classes, size=count, dtype=np.int32) if network.classes else None
-    return FirstSteps(
+@dataclass(frozen=True)
+class Timings:
+    """Seconds, with all compilation counted in `once`."""
+
+    settings: Any
+    """Those of the trial."""
+    sizes: list[int]
+    """The images in each of its stages."""
+    planned_steps: int
+    """What its lessons asked for. It took fewer."""
+    once: float
+    first_step: float
+    later_step: float
+    between_lessons: float
+    """All its gates, replay, admission and the like."""
+    curve_image: float
+    """One image of one point of a curve."""
+    test_image: float
+    """One image of the final scores."""
+
+
+def trial_settings(usual: Any, batches: int) -> tuple[Settings, int]:
+    """The run on so many batches a task, or on a few flushes; and the images of a task or stream.
+
+    Its networks, draws and memories stay as they are. Its thresholds make the mixture grow.
+    """
+    changes = {
+        "train_images": None,
+        "test_images": min(32 * batches, 512, usual.test_images or 512),
+        "extractor": "random",
+        "measure_points": 0,
+        "threshold": 0.0,
+        "expansion_threshold": 0.0,
+        "settle_checks": 0,
+        "check_every": 1,
+        "max_components": 2,
+        "analysis": False,
+        "transfer": False,
+    }
+    if usual.kind == "stream":
+        flush = usual.short_term_size if "short_term_size" in usual.in_effect else 0
+        images = _FLUSHES * (flush + usual.batch_size) + 8 * usual.batch_size
+        images = min(images, usual.train_images or images)
+        changes |= {"task_images": None, "large_task_images": None, "from_disk": False}
+    else:
+        images = min(batches * usual.batch_size, usual.train_images or 2**31)
+        tasks = ",".join(usual.sources[:TASKS])
+        changes |= {"tasks": tasks, "epochs": min(2, usual.epochs), "evaluate_every": 1}
+        changes |= {"replay_images": images}
+    return replace(usual, **{k: v for k, v in changes.items() if k in usual.in_effect}), images
+
+
+def run_trial(usual: Settings, device: Device) -> Timings:
+    """It raises an error if a function keeps being compiled, or anything else goes wrong."""
+    # A GPU needs many images to show its speed, and a CPU has no time for them.
+    settings, images = trial_settings(usual, batches=64 if device.is_gpu else 2)
+    with tempfile.TemporaryDirectory() as scratch, _quietly():
+        folder, job = RunFolder(Path(scratch, "run")), job_for(settings)
+        _write_stand_ins(settings, images, Path(scratch))
+        timer, started = _Timer(job), time.perf_counter()
+        job.load(Places(data_dir=Path(scratch)))
+        method, progress = learn(job, folder, device)
+        score_and_report(job, folder, method, progress)
+        once = time.perf_counter() - started - timer.seconds.total()
+        scorer: Any = job.observer(method)
+        timer.timed("scoring", scorer.metrics)(progress.history)
+        timer.fail_on_recompilation()
+    seconds, test_images = timer.seconds, sum(len(task.test.pixels) for task in job.tasks)
+    return Timings(
         settings,
-        method,
-        Examples(pixels, inputs if settings.objective == "translation" else labels),
+        job.sizes,
+        timer.planned_steps,
+        once=max(0, once - seconds["scoring"] - timer.step_seconds_spent),
+        first_step=timer.step_seconds[0],
+        later_step=timer.step_seconds[-1],
+        between_lessons=seconds["between lessons"],
+        curve_image=seconds["curves"] / max(1, timer.curve_images),
+        test_image=seconds["scoring"] / test_images,
     )
 
 
-def slope_error(trial: FirstSteps) -> float:
-    """How far each loss, moved along its own gradient, is from changing as that predicts."""
-    losses, gradients = trial.gradients()
-    changes = {name: _LOSS_CHANGE * abs(losses[name]) for name in losses}
-    moves = []
-    for name, optimizer in trial.optimizers.items():
-        size = changes[name] / sum(float(np.sum(each**2)) for each in gradients[name])
-        pairs = zip(optimizer.weights, gradients[name], strict=True)
-        moves += [(weight, weight.numpy().copy(), size * each) for weight, each in pairs]
-    ends = []
-    for side in (1, -1):
-        for weight, start, move in moves:
-            weight.assign(start + side * move)
-        ends.append(trial.gradients()[0])
-    return max(abs((ends[0][name] - ends[1][name]) / (2 * changes[name]) - 1) for name in losses)
+def _write_stand_ins(settings: Settings, images: int, folder: Path) -> None:
+    """With so many images in each task, or in the whole stream."""
+    count = images / len(settings.sources) if settings.kind == "stream" else images
+    for task in settings.sources:
+        factor = 1 / stand_ins.share_kept(task)
+        source, test_images = parse_task(task)[0], settings.test_images or images
+        stand_ins.write(folder, source, max(200, ceil(count * factor)), max(200, test_images))
 
 
-def measure(trial: FirstSteps, first_step: float) -> tuple[Rates, float]:
-    """Also gives the seconds of one step. `first_step` is how long it took with its compilation."""
-    steps, step = 1, seconds_of(partial(trial.losses, 1))
-    while steps * step < _LEAST_SECONDS and steps < 512:
-        steps *= 8
-        step = seconds_of(partial(trial.losses, steps)) / steps
-    method, costs = trial.method, Costs(trial.settings)
-    component, network = method.mixture.components[0], method.mixture.network
-    count = method.inference.batch_for(component, 2**20, method.inference.batch_size)
-    pixels = np.resize(trial.examples.pixels, (count, *network.image_shape)).astype(np.uint8)
-    evaluator = Evaluator(method.mixture, method.inference, pixels, "check")
-    compiling = max(0.0, first_step - step)
-
-    def timed(function: Callable[[], object]) -> float:
-        nonlocal compiling
-        first, second = seconds_of(function), seconds_of(function)
-        second = min(second, seconds_of(function)) if second < _LEAST_SECONDS else second
-        compiling += max(0.0, first - second)
-        return second
-
-    if network.kind == "translator":
-        forward = timed(partial(evaluator.translations, component, pixels, draw=0))
-    else:
-        forward = timed(evaluator.losses)
-        compiling += max(0.0, seconds_of(partial(_decide, trial, evaluator)) - 3 * forward)
-    copies = np.zeros(pixels.shape, np.float32)
-    scored = timed(lambda: evaluator.compared(lambda rows: copies[rows], evaluator.everything))
-    draws = stage = 0.0
-    if isinstance(method, Ocm):
-        many = min(250, trial.settings.test_draws)
-        draws = timed(partial(evaluator.log_likelihoods, many)) / (count * many * costs.decoder)
-        stage = max(0.0, timed(lambda: list(replace(trial.lesson, steps=1).chunks())) - step)
-    passes = forward / (count * costs.forward)
-    return Rates(step / costs.step(), passes, draws, scored / count, stage, compiling), step
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        yield
 
 
-def _decide(trial: FirstSteps, evaluator: Evaluator) -> None:
-    """The gate or the admission rule, and any prediction. An output that is not finite raises."""
-    method, component = trial.method, trial.method.mixture.components[0]
-    if isinstance(method, Ocm):
-        method.choose()
-    else:
-        few = trial.examples[: method.inference.batch_size]
-        gates.threshold(gates.Evidence(method, few), method.recipe)
-    if method.mixture.network.classes:
-        evaluator.log_probabilities(component)
+class _Timer:
+    """Wraps the hooks of a job's method and observer. It times a lesson, and then cuts it short."""
 
+    def __init__(self, job: Job) -> None:
+        self.seconds: Counter[str] = Counter()
+        self.step_seconds: list[float] = []
+        """Of each compiled loop, in the order in which they were first used."""
+        self.planned_steps = self.curve_images = 0
+        self.step_seconds_spent = 0.0
+        self._by_compilation: dict[object, float] = {}
+        self._complaints = len(recompilations.record.complaints)
+        self._job, self._new_method, self._new_observer = job, job.method, job.observer
+        vars(job).update(method=self._method, observer=self._observer)
 
-def seconds_of(function: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    function()
-    return time.perf_counter() - started
+    def timed(self, part: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            started = time.perf_counter() - recompilations.record.seconds
+            result = function(*arguments)
+            seconds: Any = time.perf_counter() - recompilations.record.seconds - started
+            self.seconds[part] += seconds
+            return result
+
+        return call
+
+    def fail_on_recompilation(self) -> None:
+        if complaints := recompilations.record.complaints[self._complaints :]:
+            raise InputError(complaints[0])
+
+    def _method(self, *arguments: Any) -> Method:
+        method = self._new_method(*arguments)
+        hooks = ("begin", "lessons", "end", "begin_task", "end_task")
+        timed = {hook: self.timed("between lessons", getattr(method, hook)) for hook in hooks}
+        vars(method).update(timed)
+        vars(method)["lessons"] = lambda stage: list(map(self._shortened, timed["lessons"](stage)))
+        return method
+
+    def _observer(self, method: Method) -> Any:
+        observer: Any = self._new_observer(method)
+        is_stream = self._job.settings.kind == "stream"
+        name, tests = "curve" if is_stream else "curves", [t.test.pixels for t in self._job.tasks]
+        timed, most = self.timed("curves", getattr(observer, name)), self._job.settings.curve_images
+
+        def curve(*arguments: Any) -> Any:
+            sets = [sum(map(len, tests))] if is_stream else map(len, tests[: method.stage + 1])
+            self.curve_images += sum(min(most, images) for images in sets)
+            return timed(*arguments)
+
+        vars(observer)[name] = curve
+        return observer
+
+    def _shortened(self, lesson: Lesson) -> Lesson:
+        self.planned_steps += lesson.steps
+        if (compilation := lesson.loop.compilation) not in self._by_compilation:
+            self.step_seconds.append(self._time_a_step(lesson))
+            self._by_compilation[compilation] = self.step_seconds[-1]
+        self.fail_on_recompilation()
+        step = self._by_compilation[compilation]
+        # A task's lesson runs whole, for the curves at the ends of its epochs.
+        is_whole = self._job.settings.kind != "stream" and step < 100 * _SECONDS_A_LESSON
+        steps = lesson.steps if is_whole else min(lesson.steps, round(_SECONDS_A_LESSON / step))
+        self.step_seconds_spent += steps * step
+        return replace(lesson, steps=steps)
+
+    def _time_a_step(self, lesson: Lesson) -> float:
+        """Once it is compiled, over more and more steps, in several chunks."""
+        if lesson.order is not None:  # Its rows would run out.
+            lesson = replace(lesson, order=None)
+        list(replace(lesson, steps=1).chunks())
+        steps = 2
+        while True:
+            before = self.seconds["timing"]
+            self.timed("timing", list)(replace(lesson, steps=steps).chunks(pause_every=steps // 2))
+            if (seconds := self.seconds["timing"] - before) >= _TIMED_SECONDS:
+                return seconds / steps
+            steps *= 4

@@ -51,11 +51,11 @@ def settings_of(graph: str, **changes: Any) -> Settings:
 
 
 class Graph(FirstSteps):
-    """With the original's weights, images and noise. A batch holds so many copies of its eight."""
+    """With the original's weights, images and noise."""
 
-    def __init__(self, name: str, copies: int = 1, **changes: Any) -> None:
+    def __init__(self, name: str, **changes: Any) -> None:
         self.theirs = original()["graphs"][name]
-        settings = settings_of(name, batch_size=copies * IMAGES, **changes)
+        settings = settings_of(name, batch_size=IMAGES, **changes)
         method = job_for(settings).method()
         method.inference.batch_size = settings.batch_size
         self.network = network = method.mixture.network
@@ -63,19 +63,16 @@ class Graph(FirstSteps):
         self.images = inputs.binarised(network) if self.is_density else inputs.images(network)
         self.noise = inputs.noise(network, DRAWS if self.is_density else 1)
 
-        def copied(batches: np.ndarray) -> np.ndarray:
-            return np.concatenate([batches] * copies, axis=1)
-
         low, high = network.pixel_range
-        pixels = np.concatenate(copied(self.images) - low) * (255 / (high - low))
-        labels = copied(inputs.labels()).ravel() if network.classes else None
+        pixels = np.concatenate(self.images - low) * (255 / (high - low))
+        labels = inputs.labels().ravel() if network.classes else None
         super().__init__(settings, method, Examples(pixels, labels))
         self.teacher = method.mixture.components[0]
         self.student = method.mixture.companions.get("student")
         self.tensors = inputs.fill(self.theirs["tensors"], self.teacher, self.student)
-        _fix_noise(self.teacher, copied(self.noise), self.optimizers["model"])
+        _fix_noise(self.teacher, self.noise, self.optimizers["model"])
         if self.student is not None:
-            noise = copied(inputs.noise(network, student=True))
+            noise = inputs.noise(network, student=True)
             _fix_noise(self.student, noise, self.optimizers["student"])
 
     def comparisons(self) -> list[Comparison]:

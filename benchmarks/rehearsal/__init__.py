@@ -1,0 +1,1 @@
+"""Rehearses the GPU's path on any device. `python -m benchmarks.rehearsal --help` says how."""
