@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 from keras import KerasTensor, ops
 
-from lifelong_vae.models.backend import distributions, fold, input_gradient
+from lifelong_vae.models.backend import categorical, fold, input_gradient
 from lifelong_vae.models.component import Component, Objective, divergence, draw_from, prior
 from lifelong_vae.models.network import CLASSIFIER, DECODER, ENCODER, PARTS, VAE
 
@@ -169,7 +169,7 @@ class Classifying(WithClassifier):
     def draw_codes(self, count: int, key: KerasTensor, sampling: str = "gaussian") -> KerasTensor:
         """z, and a class drawn evenly from those that the component has met."""
         (known,) = self.parts["known_classes"].weights
-        labels = distributions.Categorical(logits=ops.log(known)).sample(count, seed=fold(key, 0))
+        labels = categorical(fold(key, 0), known, count)
         return _beside(super().draw_codes(count, fold(key, 1), sampling), self.one_hot(labels))
 
 

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import KerasTensor, ops
 
-from lifelong_vae.models.backend import distributions, fused, uniform
+from lifelong_vae.models.backend import distributions, fused, normal, uniform
 from lifelong_vae.models.likelihood import MISFITS
 from lifelong_vae.models.network import DECODER, ENCODER, PARTS, VAE, Network
 from lifelong_vae.models.networks import sizes
@@ -203,10 +203,10 @@ class Component(keras.layers.Layer):
         shape = (count, self.network.latent)
         if sampling == "uniform":
             return 2 * uniform(key, shape) - 1
-        return prior().sample(shape, seed=key)
+        return normal(key, shape)
 
     def draw_noise(self, count: int, key: KerasTensor, draws: int = 1) -> KerasTensor:
-        return prior().sample((count, draws, self.noise_width), seed=key)
+        return normal(key, (count, draws, self.noise_width))
 
     def host_noise(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """One draw for each image, from NumPy."""

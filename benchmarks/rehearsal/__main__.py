@@ -5,8 +5,9 @@
     python -m benchmarks.rehearsal --cases=tables   # every run of reproduce.py --quoted, but tiny
     python -m benchmarks.rehearsal --cases=all --plugin=my_method.py --only=my_method
 
-A case fails if XLA's compilations or the host's memory grow with its steps, or if TensorFlow has
-no GPU kernel for one of its operations. The images are stand-ins, so it needs no data.
+A case fails if XLA's compilations or the host's memory grow with its steps, if TensorFlow has
+no GPU kernel for one of its operations, or if a step differs from the plain path's. The images
+are stand-ins, so it needs no data.
 """
 
 import argparse

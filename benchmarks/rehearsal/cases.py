@@ -58,7 +58,7 @@ def case(objective: str, method: str, on_tasks: bool = False, **flags: Any) -> C
         chosen |= {"tasks": _PAIRS if objective == "translation" else _TASKS, "epochs": 1}
     own = settings_type(script, method)
     read = {field.name for field in fields(own)} - set(own(**chosen).unused)
-    values = _SMALL_AND_GROWING | ({} if "backbone" in flags else _dense(objective))
+    values = _SMALL_AND_GROWING | ({} if "backbone" in flags else _dense(objective, method))
     values = {name: value for name, value in values.items() if name in read}
     if "threshold" in values:
         values.pop("change_threshold", None)
@@ -71,10 +71,11 @@ def case(objective: str, method: str, on_tasks: bool = False, **flags: Any) -> C
     return Case(name, settings, replace(settings, epochs=2 * settings.epochs))  # type: ignore
 
 
-def _dense(objective: str) -> dict[str, str]:
+def _dense(objective: str, method: str) -> dict[str, str]:
     if objective == "translation":
         return {}
-    return {"network": "grey", "classifier_layers": "dense_100"}
+    has_hidden_layers = not issubclass(STREAM_METHODS.get(method, object), STREAM_METHODS["slda"])
+    return {"network": "grey"} | ({"classifier_layers": "dense_100"} if has_hidden_layers else {})
 
 
 def quick() -> list[Case]:

@@ -16,10 +16,9 @@ _STRUCTURE = ("Placeholder", "NoOp", "PartitionedCall", "StatefulPartitionedCall
 
 
 @contextmanager
-def watching(deterministic: bool) -> Iterator[list[str]]:
-    """At the end, the list names each operation that a GPU would have to leave to the host."""
+def watching(deterministic: bool, faults: list[str]) -> Iterator[None]:
+    """At the end, it adds to `faults` each operation that a GPU would have to leave to the host."""
     traced: list[Traced] = []
-    faults: list[str] = []
     make = Traced.__init__
 
     def recorded(self: Traced, *arguments: Any) -> None:
@@ -28,7 +27,7 @@ def watching(deterministic: bool) -> Iterator[list[str]]:
 
     try:
         with patch.object(Traced, "__init__", recorded):
-            yield faults
+            yield
     finally:
         config.disable_op_determinism()  # It would stay on for the process's later cases.
     for function in traced:

@@ -9,14 +9,16 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from statistics import quantiles
 from typing import Any, NamedTuple
 from unittest.mock import patch
+
+import numpy as np
 
 from benchmarks.rehearsal.cases import Case
 from lifelong_vae.config.settings import Places, Settings
@@ -29,6 +31,8 @@ from lifelong_vae.training import loop
 _STEPS_A_CHUNK = 2
 _LEAST_LEAK = 2**18
 """Bytes by which memory must grow in three chunks out of four to count as a leak."""
+_TOLERANCES = {"losses": 1e-3, "update": 0.05}
+"""Adam's first step has the same length for any gradient, and so amplifies the smallest ones."""
 
 
 class Outcome(NamedTuple):
@@ -41,6 +45,23 @@ class Chunk(NamedTuple):
     """The compiled loop that it ran."""
     memory: int
     """The bytes that the process held at its end."""
+
+
+class FirstStep(NamedTuple):
+    """Of one compiled loop."""
+
+    losses: np.ndarray
+    update: np.ndarray
+    """How far each trained weight moved."""
+
+
+@dataclass
+class Observed:
+    compilations: Counter[str] = field(default_factory=Counter)
+    """How often XLA compiled a function of each name."""
+    chunks: list[Chunk] = field(default_factory=list)
+    first_steps: dict[object, FirstStep] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
 
 
 @cache
@@ -67,50 +88,77 @@ def _new_compilations() -> list[str]:
 
 
 def rehearse(case: Case, data_dir: Path | None) -> Outcome:
-    started, counts, faults = time.perf_counter(), [], []
-    for settings in filter(None, (case.settings, case.longer)):
-        try:
-            count, found = _run(settings, data_dir)
-        except Exception as error:  # A backend raises what it likes, and the other cases go on.
-            return Outcome("it did not end", [f"{type(error).__name__}: {error}"[:2000]])
-        counts.append(count)
-        faults += found
-    if more := counts[-1] - counts[0]:
-        faults.append(f"at twice the length, XLA compiles more of {', '.join(more)}")
-    compilations = ", and at twice the length ".join(str(count.total()) for count in counts)
-    summary = f"compilations {compilations}; {time.perf_counter() - started:.0f} s"
-    return Outcome(summary, list(dict.fromkeys(faults)))
+    started = time.perf_counter()
+    try:
+        usual = _run(case.settings, data_dir, "on")
+        summary, faults = f"compilations {usual.compilations.total()}", usual.faults
+        if case.longer:
+            longer, plain = _run(case.longer, data_dir, "on"), _run(case.settings, data_dir, "off")
+            summary += f", and at twice the length {longer.compilations.total()}"
+            faults += longer.faults + _disagreements(usual, plain)
+            if more := longer.compilations - usual.compilations:
+                faults.append(f"at twice the length, XLA compiles more of {', '.join(more)}")
+    except Exception as error:  # A backend raises what it likes, and the other cases go on.
+        return Outcome("it did not end", [f"{type(error).__name__}: {error}"[:2000]])
+    return Outcome(f"{summary}; {time.perf_counter() - started:.0f} s", list(dict.fromkeys(faults)))
 
 
-def _run(settings: Settings, data_dir: Path | None) -> tuple[Counter[str], list[str]]:
-    """How often XLA compiled a function of each name, and what would be wrong on a GPU."""
-    device = startup.start(settings.deterministic, jit_compile="on")
+def _run(settings: Settings, data_dir: Path | None, jit_compile: str) -> Observed:
+    device = startup.start(settings.deterministic, jit_compile)
+    from lifelong_vae.reports import figures
     from lifelong_vae.runs import run
 
-    watching: Any = nullcontext([])
-    if device.backend == "tensorflow":
-        from benchmarks.rehearsal import tensorflow_kernels
-
-        watching = tensorflow_kernels.watching(settings.deterministic)
+    observed, complaints = Observed(), len(recompilations.record.complaints)
     _new_compilations()
-    complaints = len(recompilations.record.complaints)
-    with tempfile.TemporaryDirectory() as scratch, _short_chunks() as chunks, watching as lacking:
-        _lay_out_data(settings, data_dir, Path(scratch))
+    with ExitStack() as stack:
+        if device.backend == "tensorflow":
+            from benchmarks.rehearsal import tensorflow_kernels
+
+            watching = tensorflow_kernels.watching(settings.deterministic, observed.faults)
+            stack.enter_context(watching)
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        stack.enter_context(_in_short_chunks(observed))
+        stack.enter_context(patch.object(figures, "save"))  # It is slow, and needs no device.
+        _lay_out_data(settings, data_dir, scratch)
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            run.train(settings, Places(data_dir=Path(scratch)), Path(scratch, "run"), device)
-    names = _new_compilations()
-    faults = [*recompilations.record.complaints[complaints:], *lacking]
-    # TensorFlow numbers each trace, so a name that comes again is one trace compiled again.
-    repeats = Counter(name for name in names if name.startswith("a_inference_"))
-    faults += [
+            run.train(settings, Places(data_dir=scratch), scratch / "run", device)
+    programs = _new_compilations()
+    observed.compilations.update(map(_function_name, programs))
+    observed.faults += recompilations.record.complaints[complaints:]
+    observed.faults += _repeated(programs) + _leaks(observed.chunks)
+    return observed
+
+
+def _repeated(programs: list[str]) -> list[str]:
+    """TensorFlow numbers each trace, so a name that comes again is one trace compiled again."""
+    counts = Counter(name for name in programs if name.startswith("a_inference_"))
+    return [
         f"XLA compiled one trace of {_function_name(name)} {count} times"
-        for name, count in repeats.items()
+        for name, count in counts.items()
         if count > 1
     ]
+
+
+def _leaks(chunks: list[Chunk]) -> list[str]:
     gains = [b.memory - a.memory for a, b in pairwise(chunks) if a.program == b.program]
     if len(gains) > 2 and (gain := quantiles(gains, n=4)[0]) >= _LEAST_LEAK:
-        faults.append(f"the host's memory grows by {gain / 2**20:.1f} MiB a chunk")
-    return Counter(map(_function_name, names)), faults
+        return [f"the host's memory grows by {gain / 2**20:.1f} MiB a chunk"]
+    return []
+
+
+def _disagreements(compiled: Observed, plain: Observed) -> list[str]:
+    """Between the two paths, in the first step of each loop."""
+    if len(compiled.first_steps) != len(plain.first_steps):
+        return ["the plain path trains with other loops"]
+    faults = []
+    pairs = zip(compiled.first_steps.values(), plain.first_steps.values(), strict=True)
+    for number, (ours, expected) in enumerate(pairs, 1):
+        for name, allowed in _TOLERANCES.items():
+            found, wanted = getattr(ours, name), getattr(expected, name)
+            error = np.linalg.norm(found - wanted) / max(1e-12, float(np.linalg.norm(wanted)))
+            if not error <= allowed:
+                faults.append(f"loop {number} is {error:.2%} off the plain path in its {name}")
+    return faults
 
 
 def _function_name(program: str) -> str:
@@ -125,18 +173,22 @@ def _lay_out_data(settings: Settings, data_dir: Path | None, folder: Path) -> No
             stand_ins.write(folder, source, train_images=1000, test_images=200)
 
 
-@contextmanager
-def _short_chunks() -> Iterator[list[Chunk]]:
+def _in_short_chunks(observed: Observed) -> AbstractContextManager[Any]:
     """Even a short lesson then has several chunks, whatever this machine's speed."""
-    chunks: list[Chunk] = []
     run = loop.Loop.run
 
-    def recorded(self: loop.Loop, *arguments: Any) -> Any:
+    def weights(of: loop.Loop) -> np.ndarray:
+        trained = [weight for optimizer in of.optimizers.values() for weight in optimizer.weights]
+        return np.concatenate([weight.numpy().ravel() for weight in trained])
+
+    def recorded(self: loop.Loop, *arguments: Any) -> np.ndarray:
+        before = None if self.compilation in observed.first_steps else weights(self)
         losses = run(self, *arguments)
+        if before is not None:  # A loop's first chunk is one step.
+            observed.first_steps[self.compilation] = FirstStep(losses, weights(self) - before)
         self.chunk_length = _STEPS_A_CHUNK
         pages = int(Path("/proc/self/statm").read_text().split()[1])
-        chunks.append(Chunk(self.compilation, pages * resource.getpagesize()))
+        observed.chunks.append(Chunk(self.compilation, pages * resource.getpagesize()))
         return losses
 
-    with patch.object(loop.Loop, "run", recorded):
-        yield chunks
+    return patch.object(loop.Loop, "run", recorded)

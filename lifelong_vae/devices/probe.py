@@ -8,7 +8,7 @@ from lifelong_vae.models import backend
 
 def probe() -> None:
     key = backend.fold(backend.key(np.random.default_rng(0)), 1)
-    noise = backend.distributions.Normal(0.0, 1.0).sample((4, 8, 8, 4), seed=key)
+    noise = backend.normal(key, (4, 8, 8, 4))
     images = ops.concatenate([ops.tanh(noise), 2 * backend.uniform(key, (4, 8, 8, 4))])
 
     def network(images: KerasTensor) -> KerasTensor:

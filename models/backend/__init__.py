@@ -25,6 +25,7 @@ start = _chosen.start
 fold = _chosen.fold
 uniform = _chosen.uniform
 normal = _chosen.normal
+categorical = _chosen.categorical
 fused = _chosen.fused
 gradients = _chosen.gradients
 call_with = _chosen.call_with

@@ -42,6 +42,11 @@ def start(deterministic: bool) -> str | None:
     return None if device.platform == "cpu" else device.device_kind
 
 
+def categorical(key: Any, weights: Any, count: int) -> Any:
+    """So many classes, each as likely as its weight."""
+    return distributions.Categorical(logits=keras.ops.log(weights)).sample(count, seed=key)
+
+
 def gradients(loss: Callable[[], Any], weights: Sequence[keras.Variable]) -> tuple[Any, list[Any]]:
     """Within a compiled loop: the loss, and its gradient with respect to each of `weights`."""
     variables = _loop_variables.get()

@@ -12,12 +12,13 @@ from tensorflow.python.framework.config import is_op_determinism_enabled
 
 from lifelong_vae.data.errors import UndeclaredVariable
 from lifelong_vae.models import flops, gpu_path, recompilations
-from lifelong_vae.models.backend import tensorflow_flops
+from lifelong_vae.models.backend import tensorflow_flops, tensorflow_random
 from lifelong_vae.models.backend.tensorflow_xla import Traced
 
 KEY_DTYPE = "int32"
 distributions = tfp.distributions
-fold = tf.random.fold_in
+fold, uniform = tensorflow_random.fold, tensorflow_random.uniform
+normal, categorical = tensorflow_random.normal, tensorflow_random.categorical
 
 
 class Adam(keras.optimizers.Optimizer):
@@ -67,14 +68,6 @@ def start(deterministic: bool) -> str | None:
         tf.config.set_visible_devices(gpus[0], "GPU")
         tf.config.experimental.set_memory_growth(gpus[0], True)
     return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")
-
-
-def uniform(key: Any, shape: Sequence[int]) -> Any:
-    return tf.random.stateless_uniform(shape, key)
-
-
-def normal(key: Any, shape: Sequence[int]) -> Any:
-    return tf.random.stateless_normal(shape, key)
 
 
 def gradients(loss: Callable[[], Any], weights: Sequence[keras.Variable]) -> tuple[Any, list[Any]]:
