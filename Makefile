@@ -13,7 +13,7 @@ NEEDS_tensorflow := $(if $(HAS_GPU),cat,$(WITHOUT_CUDA)) requirements.txt
 NEEDS_jax := sed '/^-r /d' requirements-jax.txt $(if $(HAS_GPU),requirements-jax-cuda.txt)
 INSTALLED := $(VENV)/installed$(if $(HAS_GPU),-with-cuda)
 
-.PHONY: install constraints demo results bench test quick lint
+.PHONY: install constraints demo results bench test rehearsal quick lint
 
 install: $(INSTALLED)
 
@@ -61,6 +61,9 @@ bench: install $(VENV)-bench/installed
 
 test: install
 	$(RUN) -m pytest --numprocesses=2 --dist=worksteal
+
+rehearsal: install
+	$(RUN) -m benchmarks.rehearsal $(FLAGS)
 
 quick: install
 	$(RUN) -m pytest --numprocesses=2 --dist=worksteal -m "not slow"

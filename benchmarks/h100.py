@@ -1,29 +1,42 @@
-"""Compiles each family's training loop for an H100, with no GPU, and sizes its memory.
+"""Compiles each family's training loops for an H100, with no GPU, and sizes their memory.
 
-    make install BACKEND=jax HAS_GPU=1
+    make install && make install BACKEND=jax HAS_GPU=1
     KERAS_BACKEND=jax .venv-jax/bin/python -m benchmarks.h100
 
-Each family is compiled for its largest run, at its first task, with that task's images.
+Only JAX can compile for a card that is not there, so TensorFlow's programs take two commands:
+
+    .venv/bin/python -m benchmarks.h100 --export=programs
+    KERAS_BACKEND=jax .venv-jax/bin/python -m benchmarks.h100 --programs=programs
+
+Each family's mixture is taken through a first task and two later ones at the paper's scale. Its
+loops are only lowered to StableHLO and never run, with columns as long as its largest task's.
 """
 
+import argparse
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
+from unittest.mock import patch
+
+import numpy as np
 
 from lifelong_vae.devices import startup
 
-os.environ["JAX_PLATFORMS"] = "cpu"
-startup.start()
+os.environ.update(JAX_PLATFORMS="cpu", CUDA_VISIBLE_DEVICES="-1")
+BACKEND = startup.start().backend
 
-import jax  # noqa: E402
-from jax.experimental import topologies  # noqa: E402
-from lifelong_vae.reproduction.work import Costs, blank_job  # noqa: E402
-
-from lifelong_vae.models import backend  # noqa: E402
-from lifelong_vae.reproduction.checking import trials  # noqa: E402
-from lifelong_vae.reproduction.checking.families import family  # noqa: E402
+from lifelong_vae.data.examples import Examples  # noqa: E402
+from lifelong_vae.models import backend, gpu_path  # noqa: E402
+from lifelong_vae.objectives.registry import job_for  # noqa: E402
+from lifelong_vae.reproduction.checking import estimates, trials  # noqa: E402
+from lifelong_vae.reproduction.checking.families import family, is_a_mixture  # noqa: E402
 from lifelong_vae.reproduction.plan import experiments_of, table_names  # noqa: E402
+from lifelong_vae.training.loop import Compilation  # noqa: E402
 
 _CARD = 16 * 2**30
 _H100 = """
@@ -43,56 +56,98 @@ gpu_device_info {
 """
 
 
-class Compiled(Exception):
-    pass
+def programs() -> Iterator[tuple[str, str]]:
+    """Each loop's name, and its StableHLO."""
+    runs = [each.settings("paper", 0) for each in experiments_of(table_names(["all"]))]
+    mixtures = [run for run in runs if is_a_mixture(run)]
+    by_size = sorted(mixtures, key=lambda run: max(estimates.set_sizes(run)[0]))
+    for name, run in {family(run): run for run in by_size}.items():
+        for number, program in enumerate(_loops_of(run)):
+            yield f"{name}, {'later' if number else 'first'} task", program
 
 
-def compiled_for(device: Any, settings: Any) -> Any:
-    method = settings.method if settings.kind != "stream" else "ocm"
-    trial = trials.on_noise(settings, method)
-    images = trial.lesson.capacity if settings.kind == "stream" else max(blank_job(settings).sizes)
-    sharding = jax.sharding.SingleDeviceSharding(device)
+def _loops_of(run: Any) -> Iterator[str]:
+    settings: Any = trials.trial_settings(run, batches=1)[0]
+    if settings.kind == "stream":  # Each stage then ends in a flush.
+        settings = replace(settings, short_term_size=1, expansion_draws=1)
+    method: Any = job_for(settings).method()
+    method.inference.batch_size, method.largest_task = 2, max(estimates.set_sizes(run)[0])
+    network, lowered = method.network, dict[object, str]()
+    for stage in range(trials.TASKS):
+        pixels = np.random.default_rng(stage).integers(256, size=(2, *network.image_shape))
+        pixels = pixels.astype(np.uint8)
+        labels = np.zeros(2, np.int32) if network.classes else None
+        examples = Examples(pixels, pixels if network.kind == "translator" else labels)
+        method.begin(examples)
+        for lesson in method.lessons(examples):
+            if lesson.supply:  # One sample a step has the shapes of any number.
+                makers = [maker._replace(rows=1) for maker in lesson.supply.makers[:1]]
+                lesson = replace(lesson, supply=replace(lesson.supply, makers=makers))
+            with _lowering(lowered):
+                next(lesson.chunks())
+        method.end(examples)
+        method.stage += 1
+    yield from lowered.values()
 
-    def is_column(array: Any) -> bool:
-        return any(array is each for each in trial.columns.values())
 
-    def shaped(array: Any) -> Any:
-        shape = (images, *array.shape[1:]) if is_column(array) else array.shape
-        return jax.ShapeDtypeStruct(shape, array.dtype, sharding=sharding)
+@contextmanager
+def _lowering(lowered: dict[object, str]) -> Iterator[None]:
+    """Within it, a loop is lowered on the GPU's path in place of being run."""
 
-    def compile_instead(*inputs: Any) -> None:
-        jitted = jax.jit(loop._loop, donate_argnums=0)
-        raise Compiled(jitted.lower(*jax.tree.map(shaped, inputs)).compile())
+    def lower(compilation: object, shapes: object, body: Any, variables: Any, *inputs: Any) -> Any:
+        if compilation not in lowered:
+            gpu_path.take(True, _CARD)
+            loop = backend.CompiledLoop(convolutional=False)
+            lowered[compilation] = loop.stablehlo(body, variables, *inputs)
+            gpu_path.take(False)
+        return inputs[1]
 
-    loop: Any = backend.CompiledLoop(convolutional=False)
-    loop._compiled, trial.lesson.loop._compiled = compile_instead, loop
-    try:
-        trial.losses(1)
-    except Compiled as done:
-        return done.args[0]
+    with patch.object(Compilation, "__call__", lower):
+        yield
 
 
-def main() -> None:
+def compile_all(named: Iterator[tuple[str, str]]) -> None:
+    from jax._src import compiler
+    from jax.experimental import topologies
+    from jaxlib.xla_client import DeviceList
+
     topology = topologies.get_topology_desc("h100", "cuda", target_config=_H100, topology="1x1x1")
-    largest: dict[str, Any] = {}
-    everything = [each.settings("paper", 0) for each in experiments_of(table_names(["all"]))]
-    for settings in sorted(everything, key=lambda each: Costs(each).step()):
-        largest[family(settings)] = settings
-    print(f"{'':36}{'method':>12}{'seconds':>9}{'fusions':>9}{'scratch MiB':>13}{'all MiB':>9}")
-    totals = []
-    for name, settings in largest.items():
+    device, totals = topology.devices[0], []
+    options = compiler.get_compile_options(num_replicas=1, num_partitions=1)
+    print(f"{'':48}{'seconds':>9}{'fusions':>9}{'scratch MiB':>13}{'all MiB':>9}")
+    for name, text in named:
         started = time.perf_counter()
-        program = compiled_for(topology.devices[0], settings)
-        sizes = program.memory_analysis()
-        held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
-        totals.append(held + sizes.temp_size_in_bytes)
+        program = device.client.compile(text, DeviceList((device,)), options)
+        sizes, (module,) = program.get_compiled_memory_stats(), program.hlo_modules()
+        # Every output replaces an input, so the outputs need no memory of their own.
+        totals.append(sizes.argument_size_in_bytes + sizes.temp_size_in_bytes)
         print(
-            f"{name:36}{settings.method:>12}{time.perf_counter() - started:9.0f}"
-            f"{program.as_text().count(' fusion('):9}{sizes.temp_size_in_bytes / 2**20:13,.0f}"
+            f"{name:48}{time.perf_counter() - started:9.0f}"
+            f"{module.to_string().count(' fusion('):9}{sizes.temp_size_in_bytes / 2**20:13,.0f}"
             f"{totals[-1] / 2**20:9,.0f}",
             flush=True,
         )
     sys.exit("a loop does not fit in 16 GiB" if max(totals) > _CARD else 0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--export", type=Path, help="write the programs to this folder, and stop")
+    parser.add_argument("--programs", type=Path, help="compile those that were exported there")
+    options = parser.parse_args()
+    if options.export:
+        options.export.mkdir(parents=True, exist_ok=True)
+        for name, text in programs():
+            (options.export / f"{name}.mlir").write_text(text, encoding="utf-8")
+    elif BACKEND != "jax":
+        sys.exit("error: only JAX compiles them; with TensorFlow, give --export")
+    elif options.programs:
+        files = sorted(options.programs.glob("*.mlir"))
+        compile_all((file.stem, file.read_text(encoding="utf-8")) for file in files)
+    else:
+        compile_all(programs())
 
 
 main()

@@ -127,6 +127,11 @@ def stop_at(monkeypatch, update, stop):
     )
 
 
+def index_by_a_slice(column, number):
+    """In place of `loop.row_of`, this makes XLA compile the loop again for each chunk."""
+    return column[number]
+
+
 class Program:
     """Unpickling it writes a file."""
 

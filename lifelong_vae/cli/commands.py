@@ -99,8 +99,8 @@ def reproduce() -> None:
         python reproduce.py --download --fetch_only
         python reproduce.py --tables=ocm-3 --scale=small --seeds=1 --download
 
-    It writes report.html, results.csv, results.md and results.tex into --runs_dir. The same
-    command skips finished runs and resumes the others.
+    It writes report.html, claims.csv, results.csv, results.md and results.tex into --runs_dir.
+    The same command skips finished runs and resumes the others.
     """
     with _one_message():
         (given, places), words = flags.parse(reproduce.__doc__ or "", Options, Places)

@@ -91,18 +91,21 @@ def _report(tables: Sequence[str], planner: Planner, options: Options) -> None:
     # It only counts weights, and must work on a login node or beside a GPU that has failed.
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     startup.start()
-    from lifelong_vae.reproduction import gallery, results, results_pages
+    from lifelong_vae.reproduction import claims, gallery, results, results_pages
 
     scales = SCALES[SCALES.index(options.scale) :]
     runs = [run for run in runs_in(options.runs_dir) if run.settings.seed < options.seeds]
     shelf = Shelf(run for run in runs if run.settings.scale in scales)
     judged = [results.of_cell(cell, shelf, options.scale, planner.obstacles) for cell in cells()]
     exhibits = gallery.exhibits(shelf, options.scale, planner.obstacles)
-    for name, text in results_pages.render(judged, exhibits).items():
+    judgements = [claims.judge(claim, shelf) for claim in claims.claims()]
+    for name, text in results_pages.render(judged, exhibits, judgements).items():
         write_text(options.runs_dir / name, text)
     shown = (each for each in judged if each.cell.own or each.ours is not None or options.quoted)
     if chosen := [each for each in shown if each.cell.table in tables]:
         print(f"\n{results.beside_published(chosen)}")
     counts = results_pages.count_verdicts(judged)
     print(f"\nAll {len(judged)} cells: {', '.join(f'{n} {name}' for name, n in counts.items())}")
+    for paper in claims.PAPERS.values():
+        print(claims.summary(judgements, paper)[0])
     print(f"Report: {options.runs_dir / 'report.html'}")

@@ -45,7 +45,10 @@ class Shelf:
                     self._filed[experiment].append((run, flags))
 
     def best(self, experiments: Sequence[Experiment]) -> Evidence | None:
-        """The largest scale, then the fewest departures, then the most seeds."""
+        return next(iter(self.every(experiments)), None)
+
+    def every(self, experiments: Sequence[Experiment]) -> list[Evidence]:
+        """The largest scale first, then the fewest departures, then the most seeds."""
         groups: dict[tuple, dict[int, dict[Experiment, Run]]] = defaultdict(dict)
         for experiment in experiments:
             for run, changes in self._filed[experiment]:
@@ -56,7 +59,7 @@ class Shelf:
             whole = [list(seeds[n].values()) for n in sorted(seeds)]
             if whole := [runs for runs in whole if len(runs) == len(experiments)]:
                 found.append(Evidence(whole, changes, shortfalls))
-        return min(found, key=_distance, default=None)
+        return sorted(found, key=_distance)
 
 
 def _distance(evidence: Evidence) -> tuple[int, ...]:

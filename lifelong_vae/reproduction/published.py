@@ -82,11 +82,15 @@ class Cell:
     """The authors measured it themselves."""
     note: str = ""
 
+    @property
+    def tolerance(self) -> float:
+        metric = METRICS[self.metric]
+        return max(metric.points, metric.share * abs(self.value), metric.deviations * self.sd)
+
     def verdict(self, ours: float) -> str:
         """On a number from the paper's own recipe."""
         metric, gap = METRICS[self.metric], ours - self.value
-        spread = metric.deviations * self.sd
-        if round(abs(gap), 9) <= max(metric.points, metric.share * abs(self.value), spread):
+        if round(abs(gap), 9) <= self.tolerance:
             return "matches"
         if not metric.direction:
             return "differs"
@@ -113,7 +117,10 @@ class Result:
 
     @property
     def marked_verdict(self) -> str:
-        return self.verdict + ", quoted" * (not self.cell.own and self.verdict != "quoted")
+        if self.verdict in ("not comparable", "not run", "quoted"):
+            return self.verdict
+        marks = {"quoted": not self.cell.own, "one seed": self.seeds == 1 and self.seconds}
+        return ", ".join([self.verdict, *(mark for mark, applies in marks.items() if applies)])
 
     @property
     def ours_text(self) -> str:

@@ -37,7 +37,7 @@ def _of_cell(cell: Cell, shelf: Shelf, scale: str, obstacles: Obstacles) -> Resu
     if evidence is None:
         commands = tuple(each.command(scale) for each in aim.experiments)
         return Result(cell, "not run", tuple(obstacles(aim.experiments)), commands)
-    return _judged(cell, aim.experiments, evidence)
+    return judged(cell, evidence)
 
 
 def of_one_run(folder: RunFolder) -> list[Result]:
@@ -46,13 +46,15 @@ def of_one_run(folder: RunFolder) -> list[Result]:
         experiments = target(cell).experiments
         for experiment in experiments:
             if evidence := shelf.best([experiment]):
-                result = _judged(cell, [experiment], evidence)
+                result = judged(cell, evidence, [experiment])
                 results.append(result if cell.own else _as_quoted(result))
     return results
 
 
-def _judged(cell: Cell, experiments: Sequence[Experiment], evidence: Evidence) -> Result:
+def judged(cell: Cell, evidence: Evidence, experiments: Sequence[Experiment] = ()) -> Result:
+    """The evidence is for those of the cell's experiments, or else for all of them."""
     aim, first = target(cell), evidence.first
+    experiments = experiments or aim.experiments
     scale, seed = first.settings.scale, first.settings.seed
     commands = tuple(each.command(scale, seed, evidence.changes) for each in experiments)
     runs = [run for runs in evidence.seeds for run in runs if run.folder]

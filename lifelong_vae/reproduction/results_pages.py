@@ -2,18 +2,21 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 from lifelong_vae.reports import pages
 from lifelong_vae.reports.figures import as_png, styled
+from lifelong_vae.reproduction import claims
+from lifelong_vae.reproduction.claims import Judgement
 from lifelong_vae.reproduction.published import METRICS, TITLES, VERDICTS, Result, notes_on
 from lifelong_vae.reproduction.results_plots import against_published, sweep
 
 _DATA_SETS_DOWN = ("limix-1", "limix-3", "limix-4", "limix-5", "limix-6")
 _COLUMNS = "table,row,column,metric,published,ours,ours_sd,seeds,verdict,reason"
+_CLAIM_COLUMNS = "table,column,claim,published_gap,our_gap,scale,seeds,verdict"
 
 
 @dataclass(frozen=True)
@@ -53,19 +56,23 @@ class Grid:
 
 
 @styled()
-def render(results: Sequence[Result], exhibits: Sequence[Exhibit]) -> dict[str, str]:
+def render(
+    results: Sequence[Result], exhibits: Sequence[Exhibit], judgements: Sequence[Judgement] = ()
+) -> dict[str, str]:
     """Each file's text by its name."""
     grids = [_grid(name, [each for each in results if each.cell.table == name]) for name in TITLES]
     environment = pages.environment(__file__)
     swept = {grid.name: sweep(grid.results) for grid in grids}
     overview = against_published(results)
     context: dict[str, Any] = {
+        "summaries": {paper: claims.summary(judgements, paper) for paper in claims.PAPERS.values()},
+        "judgements": [each for each in judgements if each.verdict != "not run"],
         "grids": grids,
         "exhibits": exhibits,
         "counts": count_verdicts(results),
         "meanings": VERDICTS,
         "without_data": sum("missing data" in each.reason for each in results),
-        "hardware": sorted({each.hardware for each in results} - {""}),
+        "hardware": sorted({one for each in results for one in each.hardware.split("; ")} - {""}),
         "overview": overview and as_png(overview),
         "sweeps": {name: as_png(figure) for name, figure in swept.items() if figure},
     }
@@ -74,7 +81,9 @@ def render(results: Sequence[Result], exhibits: Sequence[Exhibit]) -> dict[str, 
         name: environment.get_template(f"results.{kind}.jinja").render(context)
         for name, kind in files.items()
     }
-    return {**texts, "results.csv": _as_csv(results)}
+    texts["results.csv"] = _as_csv(_COLUMNS, map(_result_row, results))
+    texts["claims.csv"] = _as_csv(_CLAIM_COLUMNS, map(_claim_row, judgements))
+    return texts
 
 
 def count_verdicts(results: Sequence[Result]) -> dict[str, int]:
@@ -96,13 +105,24 @@ def _grid(name: str, results: list[Result]) -> Grid:
     return Grid(name, results, columns, rows)
 
 
-def _as_csv(results: Sequence[Result]) -> str:
+def _result_row(result: Result) -> list[Any]:
+    cell = result.cell
+    place, numbers = (cell.table, cell.row, cell.column, cell.metric), (cell.value, result.ours)
+    return [*place, *numbers, result.sd, result.seeds, result.verdict, result.reason]
+
+
+def _claim_row(judgement: Judgement) -> list[Any]:
+    claim = judgement.claim
+    place, gaps = (
+        (claim.winner.table, claim.winner.column),
+        (claim.published_gap, judgement.our_gap),
+    )
+    return [*place, claim.text, *gaps, judgement.scale, judgement.seeds, judgement.verdict]
+
+
+def _as_csv(header: str, rows: Iterable[list[Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS.split(","))
-    for each in results:
-        cell = each.cell
-        numbers = ["" if n is None else f"{n:.12g}" for n in (cell.value, each.ours, each.sd)]
-        place = (cell.table, cell.row, cell.column, cell.metric)
-        writer.writerow([*place, *numbers, each.seeds, each.verdict, each.reason])
+    writer.writerow(header.split(","))
+    writer.writerows([f"{x:.12g}" if isinstance(x, float) else x for x in row] for row in rows)
     return text.getvalue()

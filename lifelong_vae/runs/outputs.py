@@ -10,6 +10,7 @@ _PAGE = b"<title>lifelong-vae report</title>"
 RESULTS = {
     "report.html": _PAGE,
     "results.csv": b"table,row,column,metric,published,ours,",
+    "claims.csv": b"table,column,claim,published_gap,",
     "results.md": b"`reproduce.py` wrote this page.",
     "results.tex": rb"\section*{LIMix and OCM, reproduced}",
 }

@@ -23,13 +23,13 @@ def fold(key: Any, number: Any) -> Any:
 
 
 def uniform(key: Any, shape: Sequence[int]) -> Any:
-    if not use_xla():
+    if not _is_compiled():
         return tf.random.stateless_uniform(shape, key)
     return _fraction(_words(key, shape), bits=23, dtype="float32")
 
 
 def normal(key: Any, shape: Sequence[int]) -> Any:
-    if not use_xla():
+    if not _is_compiled():
         return tf.random.stateless_normal(shape, key)
     # Box and Muller's transform makes two normal numbers of two uniform ones.
     count = prod(shape)
@@ -47,9 +47,13 @@ def categorical(key: Any, weights: Any, count: int) -> Any:
     return tf.reduce_sum(tf.cast(drawn[:, None] * edges[-1] >= edges[:-1], "int32"), axis=1)
 
 
+def _is_compiled() -> bool:
+    return use_xla() and tf.inside_function()
+
+
 def _words(key: Any, shape: Sequence[int]) -> Any:
     """32 random bits each."""
-    if not use_xla():
+    if not _is_compiled():
         return tf.random.stateless_uniform(shape, key, None, None, "int32")
     philox = partial(
         tf.raw_ops.StatelessRandomUniformFullIntV2, alg=tf.random.Algorithm.PHILOX.value
@@ -57,7 +61,9 @@ def _words(key: Any, shape: Sequence[int]) -> Any:
     seed = tf.bitcast(tf.cast(key, "int64"), "uint64")
     mixed = philox(shape=[2], key=tf.constant([_SCRAMBLING_KEY], "uint64"), counter=seed)
     counter = tf.concat([tf.zeros([1], "uint64"), mixed[1:]], axis=0)
-    return philox(shape=tf.constant(shape, "int32"), key=mixed[:1], counter=counter, dtype="int32")
+    return philox(
+        shape=tf.constant(list(shape), "int32"), key=mixed[:1], counter=counter, dtype="int32"
+    )
 
 
 def _fraction(words: Any, bits: int, dtype: str) -> Any:

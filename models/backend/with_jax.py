@@ -137,6 +137,13 @@ class CompiledLoop:
         _assign(variables, state[1])
         return state[0]
 
+    def stablehlo(
+        self, body: Callable[..., Any], variables: Any, count: Any, carry: Any, *inputs: Any
+    ) -> str:
+        """The program that a call would hand to XLA."""
+        self._caller = body, variables
+        return self._compiled.lower((carry, _values(variables)), count, *inputs).as_text()
+
     def _loop(self, state: Any, count: Any, *inputs: Any) -> Any:
         return jax.lax.fori_loop(0, count, lambda i, state: self._turn(state, i, *inputs), state)
 

@@ -165,7 +165,7 @@ class CompiledLoop:
         columns = tuple(name for each in inputs if isinstance(each, dict) for name in each)
         shapes = columns, *((tuple(each.shape), each.dtype) for each in tf.nest.flatten(inputs))
         if shapes not in self._graphs:
-            traced = traced_loop(body, inputs)
+            traced = _traced_loop(body, inputs)
             each_turn = tensorflow_flops.count(traced.concrete.graph)
             self._graphs[shapes] = traced, _captures(traced.concrete, handles), each_turn
         traced, captures, each_turn = self._graphs[shapes]
@@ -175,8 +175,12 @@ class CompiledLoop:
         traced.check(inputs)
         return graph(*inputs)
 
+    def stablehlo(self, body: Callable[..., Any], variables: object, *inputs: Any) -> str:
+        """The program that a call would hand to XLA."""
+        return _traced_loop(body, inputs).program(inputs, stage="stablehlo")
 
-def traced_loop(body: Callable[..., Any], inputs: Any) -> Traced:
+
+def _traced_loop(body: Callable[..., Any], inputs: Any) -> Traced:
     def loop(count: Any, carry: Any, *inputs: Any) -> Any:
         return tf.while_loop(
             lambda i, _: i < count,

@@ -1,6 +1,7 @@
 """Fetching, from a server on this machine that has real images in the publishers' formats."""
 
 import hashlib
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -90,6 +91,16 @@ def assert_whole(folder):
     mnist, omniglot = load_tasks(["mnist", "omniglot"], Selection(28, 1), folder)
     assert np.array_equal(mnist.train.pixels, DIGITS[0][0])
     assert np.array_equal(omniglot.test.pixels, 255 * (INK[1][0] >= 128))
+
+
+def test_a_download_follows_the_umask_so_that_others_can_share_it(server, tmp_path):
+    usual = os.umask(0o002)
+    try:
+        fetch(tmp_path)
+    finally:
+        os.umask(usual)
+    modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in tmp_path.rglob("[!.]*")}
+    assert modes == {(True, 0o775), (False, 0o664)}
 
 
 @pytest.mark.parametrize(

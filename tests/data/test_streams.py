@@ -43,6 +43,18 @@ def test_classes_that_pass_together_are_shuffled_within_their_task(load):
     assert len(set(first[:10])) > 2
 
 
+def test_the_authors_order_keeps_each_class_as_it_is_and_drops_the_short_batch(load):
+    def order(name, **options):
+        rows = arrange(load(name), (), 0, BALANCED, ABRUPT, file_order=True, **options)
+        return rows[:, 1].tolist()
+
+    by_class = [row for label in range(6) for row in range(label, 60, 6)]
+    assert order("six") == order("six", drop_remainder=64) == by_class
+    assert order("six", drop_remainder=16) == by_class[:48]
+    sources = load("six+shuffle")
+    assert order("six+shuffle") == arrange(sources, (), 0, BALANCED, ABRUPT)[:, 1].tolist()
+
+
 def test_one_task_of_an_imbalanced_stream_is_large(load):
     tasks = passing(load("six+together=2"), imbalance=Imbalance(3, 2, 15)) % 6 // 2
     assert tasks.tolist() == [0] * 3 + [1] * 15 + [2] * 3

@@ -1,21 +1,13 @@
-"""A GPU that cannot be used, a backend that dies, and `--check`. nvidia-smi here is a script."""
+"""Which GPU is used, one that cannot be, and a backend that dies. nvidia-smi here is a script."""
 
 import os
-from dataclasses import replace
-from pathlib import Path
 
 import pytest
-from lifelong_vae.reproduction.work import Costs, work_of
 
-from lifelong_vae.config.settings import Places
 from lifelong_vae.data import limits
-from lifelong_vae.data.errors import InputError
 from lifelong_vae.devices import gpus, startup
-from lifelong_vae.reproduction.checking import command, trials
-from lifelong_vae.reproduction.plan import Planner
 from lifelong_vae.reproduction.targets import stream, unsupervised
 from lifelong_vae.sweeps import dispatch
-from lifelong_vae.training.state import Optimizer
 from tests.conftest import DEVICE
 from tests.toys import launch
 
@@ -40,7 +32,7 @@ def cards(tmp_path, monkeypatch):
     [
         (0, {}, []),
         (0, {"SLURM_JOB_GPUS": "3"}, ["0"]),
-        (2, {}, ["0", "1"]),
+        (2, {}, ["GPU-0", "GPU-1"]),
         (2, {"CUDA_VISIBLE_DEVICES": "GPU-1"}, ["GPU-1"]),
         (2, {"CUDA_VISIBLE_DEVICES": "-1"}, []),
     ],
@@ -50,6 +42,18 @@ def test_which_gpus_a_process_should_have(count, variables, handles, cards, monk
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert [each.handle for each in gpus.expected()] == handles
+
+
+def test_on_mixed_cards_a_number_of_cuda_s_is_not_taken_for_nvidia_smi_s(cards, monkeypatch):
+    """CUDA puts the fastest card first, so its 0 is the H100 here."""
+    cards("Display, 570.1, 4096, Default, 7.5", H100)
+    monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
+    assert gpus.named("NVIDIA H100").handle == "GPU-1"
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert [(card.handle, card.memory) for card in gpus.expected()] == [("0", 0)]
+    assert gpus.named("NVIDIA H100").memory == 81559 * 2**20
+    monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+    assert [card.name for card in gpus.expected()] == ["Display"]
 
 
 @pytest.mark.parametrize(
@@ -111,40 +115,8 @@ def test_small_runs_share_a_gpu_as_far_as_it_and_the_host_allow(cards, monkeypat
     monkeypatch.setattr(dispatch, "cores", lambda: 64)
     monkeypatch.setattr(dispatch, "memory_limit", lambda: 2**40)
     assert [seat.room for seat in dispatch.seats(None)] == [4, 2, 1]
-    assert [(seat.gpu, seat.room) for seat in dispatch.seats(2)] == [("0", 1), ("1", 1)]
+    assert [(seat.gpu, seat.room) for seat in dispatch.seats(2)] == [("GPU-0", 1), ("GPU-1", 1)]
     monkeypatch.setattr(dispatch, "cores", lambda: 12)
     assert [seat.room for seat in dispatch.seats(None)] == [2, 2, 1]
     large, small = unsupervised("msfir"), stream("split_mnist", "density")
     assert [each.settings("paper", 0).fills_gpu for each in (large, small)] == [True, False]
-
-
-@pytest.mark.parametrize("is_gpu", [False, True])
-def test_the_check_notices_a_wrong_gradient(is_gpu, monkeypatch):
-    device, colour = (
-        replace(DEVICE, is_gpu=is_gpu),
-        stream("split_cifar10", "generation").settings("small", 0),
-    )
-    assert trials.slope_error(trials.on_noise(colour)) < 0.05
-    apply = Optimizer.apply
-    monkeypatch.setattr(
-        Optimizer, "apply", lambda self, gradients: apply(self, [1.5 * s for s in gradients])
-    )
-    assert trials.slope_error(trials.on_noise(colour)) > 0.3
-    with pytest.raises(InputError, match=r"the density VAE: the gradient norm of vae: .* is 50\.0"):
-        command.check_briefly(device)
-
-
-def test_the_check_times_a_family_and_the_tables_of_its_scale(monkeypatch, capsys):
-    monkeypatch.setattr(command, "REFERENCES", {"the density VAE": "ocm_density"})
-    monkeypatch.setattr(command, "table_names", lambda _: ["ocm-1"])
-    command.check(DEVICE, Planner("small", Places(), Path()), ["ocm-1"], seeds=3, launch=0)
-    *_, row, _, verdict = capsys.readouterr().out.splitlines()
-    assert (row.split()[:2], verdict[:5]) == (["ocm-1", "6"], "PASS:")
-
-
-def test_the_work_of_a_run_on_paper():
-    settings = stream("split_mnist", "density", "finetune").settings("paper", 0)
-    encoder, decoder = 784 * 200 + 200 * 200 + 200 * 100, 50 * 200 + 200 * 200 + 200 * 784
-    step = 3 * 64 * (encoder + 50 * decoder) + 30 * 425_284
-    assert Costs(settings).step() == step
-    assert work_of(settings).training == 938 * 100 * step

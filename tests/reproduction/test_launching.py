@@ -9,20 +9,10 @@ import time
 
 import numpy as np
 import pytest
-from submitit.slurm.slurm import _make_sbatch_string
 
 from lifelong_vae.runs import checkpoint
 from lifelong_vae.runs.folder import RunFolder
-from lifelong_vae.sweeps.slurm import slurm_parameters
 from tests.toys import command, launch, random_pixels
-
-
-def test_slurm_s_parameters_reach_its_script(tmp_path):
-    options = "setup='module load cuda' srun_args=--cpu-bind=none exclusive=true mem=none time=5"
-    script = _make_sbatch_string("job", tmp_path, **slurm_parameters(options))
-    assert {"module load cuda", "#SBATCH --exclusive", "#SBATCH --time=5"} <= {*script.split("\n")}
-    assert " --cpu-bind=none job" in script
-    assert "--mem" not in script
 
 
 @pytest.mark.slow

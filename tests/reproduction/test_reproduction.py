@@ -71,7 +71,7 @@ def test_a_quoted_cell_gets_a_verdict_only_from_its_source_s_protocol(tmp_path):
     stored(tmp_path, er, 92.0, learning_rate=0.5)
     assert (judged(tmp_path, *place).verdict, judged(tmp_path, *place).ours) == ("quoted", 92)
     stored(tmp_path, er, 92.5)
-    assert judged(tmp_path, *place).marked_verdict == "matches, quoted"
+    assert judged(tmp_path, *place).marked_verdict == "matches, quoted, one seed"
     assert [er in experiments_of(["ocm-main-5"], quoted) for quoted in (False, True)] == [
         False,
         True,

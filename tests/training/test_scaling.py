@@ -1,6 +1,7 @@
 """A longer run compiles nothing more, and scores nothing twice."""
 
 from dataclasses import replace
+from functools import wraps
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ def traces(monkeypatch):
     found, turn, compile_reader = [], Loop._turn, backend.compile_reader
 
     def counted(function):
-        return lambda *inputs: found.append(function) or function(*inputs)
+        return wraps(function)(lambda *inputs: found.append(function) or function(*inputs))
 
     monkeypatch.setattr(Loop, "_turn", counted(turn))
     monkeypatch.setattr(backend, "compile_reader", lambda f, v: compile_reader(counted(f), v))

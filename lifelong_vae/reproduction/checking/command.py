@@ -14,7 +14,7 @@ from lifelong_vae.devices.startup import Device
 from lifelong_vae.models import gpu_path
 from lifelong_vae.reports.tables import Table, duration
 from lifelong_vae.reproduction.checking import estimates, slopes, trials
-from lifelong_vae.reproduction.checking.families import QUICKEST, REFERENCES, family
+from lifelong_vae.reproduction.checking.families import QUICKEST, REFERENCES, family, is_a_mixture
 from lifelong_vae.reproduction.checking.trials import Timings
 from lifelong_vae.reproduction.original.graphs import Comparison, Graph
 from lifelong_vae.reproduction.plan import Planner, experiments_of, table_names
@@ -49,8 +49,7 @@ def check(
     _describe(device)
     kinds = _kinds_of_run(planner, tables)
     standing_for: dict[str, Settings] = {}
-    # The papers' mixtures use the most code, so one of them stands for its kind if it can.
-    for run in sorted(kinds, key=lambda run: not _is_a_paper_s_mixture(run)):
+    for run in sorted(kinds, key=lambda run: not is_a_mixture(run)):
         standing_for.setdefault(kinds[run], run)
     families = {family(run): run for run in reversed(standing_for.values())}
     timings: dict[str, Timings] = {}
@@ -80,10 +79,6 @@ def check(
     print(f"\n{_times(planner, tables, seeds, seconds).as_text()}\n")
     verdict = "PASS: every family of network in these tables trains correctly on this"
     print(f"{verdict} GPU" if device.is_gpu else f"{verdict} CPU. The paper's scale needs a GPU")
-
-
-def _is_a_paper_s_mixture(run: Settings) -> bool:
-    return run.method == ("dynamic_ocm" if run.kind == "stream" else "limix")
 
 
 def _kinds_of_run(planner: Planner, tables: Sequence[str]) -> dict[Settings, str]:

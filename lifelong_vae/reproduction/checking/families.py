@@ -16,6 +16,11 @@ REFERENCES = {
 QUICKEST = ("the density VAE", "LIMix with a dense classifier")
 
 
+def is_a_mixture(settings: Settings) -> bool:
+    """Whether the method is LIMix on tasks or Dynamic-OCM, which use the most of the code."""
+    return settings.method == ("dynamic_ocm" if settings.kind == "stream" else "limix")
+
+
 def family(settings: Settings) -> str:
     if settings.objective == "translation":
         return "the U-Net"
