@@ -43,15 +43,15 @@ def main() -> None:
     ]
     if not chosen:
         sys.exit("error: no case has those words in its name")
-    failed = 0
-    with ProcessPoolExecutor(
-        options.workers, get_context("spawn"), prepare, max_tasks_per_child=_CASES_A_PROCESS
-    ) as pool:
-        outcomes = pool.map(partial(rehearse, data_dir=options.data_dir), chosen)
-        for case, outcome in zip(chosen, outcomes, strict=True):
-            print(f"{'FAIL' if outcome.faults else 'ok':4} {case.name}: {outcome.summary}")
-            print("".join(f"       {fault}\n" for fault in outcome.faults), end="", flush=True)
-            failed += bool(outcome.faults)
+    failed, at_once = 0, _CASES_A_PROCESS * options.workers
+    for start in range(0, len(chosen), at_once):
+        some = chosen[start : start + at_once]
+        with ProcessPoolExecutor(options.workers, get_context("spawn"), prepare) as pool:
+            outcomes = pool.map(partial(rehearse, data_dir=options.data_dir), some)
+            for case, outcome in zip(some, outcomes, strict=True):
+                print(f"{'FAIL' if outcome.faults else 'ok':4} {case.name}: {outcome.summary}")
+                print("".join(f"       {fault}\n" for fault in outcome.faults), end="", flush=True)
+                failed += bool(outcome.faults)
     print(f"rehearsal: {len(chosen) - failed} passed, {failed} failed")
     sys.exit(failed > 0)
 

@@ -98,7 +98,7 @@ def everything() -> list[Case]:
         for name, method in registry.items()
         for objective in method.Config.objectives
     ]
-    narrow = {"width": 1 / 64}
+    narrow: dict[str, Any] = {"width": 1 / 64}
     variants = [
         case("reconstruction", "limix", network="convolutional", **narrow),
         case("reconstruction", "limix", network="grid", likelihood="calibrated", **narrow),

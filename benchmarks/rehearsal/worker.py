@@ -32,7 +32,7 @@ _STEPS_A_CHUNK = 2
 _LEAST_LEAK = 2**18
 """Bytes by which memory must grow in three chunks out of four to count as a leak."""
 _TOLERANCES = {"losses": 1e-3, "update": 0.05}
-"""Adam's first step has the same length for any gradient, and so amplifies the smallest ones."""
+"""A later loop starts from weights that earlier rounding has already moved apart."""
 
 
 class Outcome(NamedTuple):
@@ -52,7 +52,7 @@ class FirstStep(NamedTuple):
 
     losses: np.ndarray
     update: np.ndarray
-    """How far each trained weight moved."""
+    """How far each trained weight moved, times its `_emphasis`."""
 
 
 @dataclass
@@ -173,6 +173,22 @@ def _lay_out_data(settings: Settings, data_dir: Path | None, folder: Path) -> No
             stand_ins.write(folder, source, train_images=1000, test_images=200)
 
 
+def _emphasis(of: loop.Loop) -> np.ndarray:
+    """For each weight, the size of Adam's first moment, or 1 under another optimiser.
+
+    Adam takes a full step even along a gradient that is only rounding, as is that of a bias
+    before a normalisation. Such a weight has no effect, and should not count.
+    """
+    sizes = []
+    for optimizer in of.optimizers.values():
+        moments = optimizer.variables[2:]  # They follow the count of steps and the rate.
+        if len(moments) == 2 * len(optimizer.weights):
+            sizes += [np.abs(moment.numpy()) for moment in moments[::2]]
+        else:
+            sizes += [np.ones(weight.shape) for weight in optimizer.weights]
+    return np.concatenate([size.ravel() for size in sizes])
+
+
 def _in_short_chunks(observed: Observed) -> AbstractContextManager[Any]:
     """Even a short lesson then has several chunks, whatever this machine's speed."""
     run = loop.Loop.run
@@ -185,7 +201,8 @@ def _in_short_chunks(observed: Observed) -> AbstractContextManager[Any]:
         before = None if self.compilation in observed.first_steps else weights(self)
         losses = run(self, *arguments)
         if before is not None:  # A loop's first chunk is one step.
-            observed.first_steps[self.compilation] = FirstStep(losses, weights(self) - before)
+            update = (weights(self) - before) * _emphasis(self)
+            observed.first_steps[self.compilation] = FirstStep(losses, update)
         self.chunk_length = _STEPS_A_CHUNK
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         observed.chunks.append(Chunk(self.compilation, pages * resource.getpagesize()))

@@ -89,7 +89,7 @@ def resized(images: KerasTensor, side: int, interpolation: str) -> KerasTensor:
     identity = np.eye(old_side, dtype=np.float32)[..., None]
     stretched = ops.image.resize(identity, (side, old_side), interpolation, old_side > side)
     matrix = ops.convert_to_numpy(stretched)[..., 0]
-    return ops.einsum("nhwc,Ww->nhWc", ops.einsum("nhwc,Hh->nHwc", images, matrix), matrix)
+    return ops.einsum("nywc,xw->nyxc", ops.einsum("nhwc,yh->nywc", images, matrix), matrix)
 
 
 def _preprocessing(folder: Path, config: dict[str, Any]) -> tuple[int, Any, Any, str]:

@@ -5,6 +5,7 @@ import pytest
 from lifelong_vae.reproduction import claims, results_pages
 from lifelong_vae.reproduction.evidence import Shelf
 from lifelong_vae.reproduction.experiment import runs_in
+from lifelong_vae.reproduction.published import Result, cells
 from lifelong_vae.reproduction.targets import stream
 from tests.reproduction.test_reproduction import OCM, stored
 
@@ -61,7 +62,9 @@ def test_the_largest_scale_that_both_methods_have_decides(tmp_path):
     assert claims.summary([found], "OCM")[1:] == [
         "At the small scale it holds that VAE-ELBO-OCM beats VAE-ELBO-Random on Split MNIST."
     ]
-    assert results_pages.render([], [], [found])["claims.csv"].splitlines() == [
+    pages = results_pages.render([Result(cell, "not run") for cell in cells()], [], [found])
+    assert all(claims.summary([found], "OCM")[1] in pages[n] for n in ("report.html", "results.md"))
+    assert pages["claims.csv"].splitlines() == [
         "table,column,claim,published_gap,our_gap,scale,seeds,verdict",
         "ocm-main-1,Split MNIST,VAE-ELBO-OCM beats VAE-ELBO-Random in log-likelihood,18.72,30,"
         "small,1,holds",

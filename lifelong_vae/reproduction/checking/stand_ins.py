@@ -29,7 +29,7 @@ def write(folder: Path, source: str, train_images: int, test_images: int) -> Non
     rng = generator(0, "stand-in", source)
     patterns = rng.integers(192, size=(_CLASSES.get(source, 10), _CELLS, _CELLS, 3), dtype=np.uint8)
     patterns = patterns.repeat(_SIDE // _CELLS, axis=1).repeat(_SIDE // _CELLS, axis=2)
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for side, count in (("train", train_images), ("test", test_images)):
         labels = labels_of(source, count)
         images = patterns[labels] + rng.integers(64, size=(count, _SIDE, _SIDE, 3), dtype=np.uint8)
