@@ -96,10 +96,9 @@ def _lowering(lowered: dict[object, str]) -> Iterator[None]:
 
     def lower(compilation: object, shapes: object, body: Any, variables: Any, *inputs: Any) -> Any:
         if compilation not in lowered:
-            gpu_path.take(True, _CARD)
-            loop = backend.CompiledLoop(convolutional=False)
-            lowered[compilation] = loop.stablehlo(body, variables, *inputs)
-            gpu_path.take(False)
+            with gpu_path.chosen(True, _CARD):
+                loop = backend.CompiledLoop(convolutional=False)
+                lowered[compilation] = loop.stablehlo(body, variables, *inputs)
         return inputs[1]
 
     with patch.object(Compilation, "__call__", lower):
@@ -108,7 +107,9 @@ def _lowering(lowered: dict[object, str]) -> Iterator[None]:
 
 def compile_all(named: Iterator[tuple[str, str]]) -> None:
     from jax._src import compiler
+    from jax._src.interpreters import mlir
     from jax.experimental import topologies
+    from jaxlib.mlir import ir
     from jaxlib.xla_client import DeviceList
 
     topology = topologies.get_topology_desc("h100", "cuda", target_config=_H100, topology="1x1x1")
@@ -117,7 +118,10 @@ def compile_all(named: Iterator[tuple[str, str]]) -> None:
     print(f"{'':48}{'seconds':>9}{'fusions':>9}{'scratch MiB':>13}{'all MiB':>9}")
     for name, text in named:
         started = time.perf_counter()
-        program = device.client.compile(text, DeviceList((device,)), options)
+        # TensorFlow copies each variable out with an operation that StableHLO lacks.
+        text = text.replace("mhlo.copy", "stablehlo.convert")
+        with mlir.make_ir_context():
+            program = device.client.compile(ir.Module.parse(text), DeviceList((device,)), options)
         sizes, (module,) = program.get_compiled_memory_stats(), program.hlo_modules()
         # Every output replaces an input, so the outputs need no memory of their own.
         totals.append(sizes.argument_size_in_bytes + sizes.temp_size_in_bytes)

@@ -37,7 +37,7 @@ class Finding(NamedTuple):
 
 def check_briefly(device: Device) -> None:
     for name in QUICKEST:
-        if fault := _attempt(partial(_against_the_authors, name), device).fault:
+        if fault := _attempt(partial(_against_the_authors, name, device), device).fault:
             raise InputError(f"this machine fails on {name}: {fault}. Run reproduce.py --check")
     print("The device gives the reference losses and gradients", flush=True)
 
@@ -62,7 +62,7 @@ def check(
     sections = {
         "Short runs on stand-in images": {kind: partial(whole_run, kind) for kind in standing_for},
         "Gradients": {
-            name: partial(_try_gradients, run) for name, run in reversed(families.items())
+            name: partial(_try_gradients, run, device) for name, run in reversed(families.items())
         },
     }
     for title, attempts in sections.items():
@@ -115,18 +115,27 @@ def _attempt(trial: Callable[[], Finding], device: Device) -> Finding:
         return Finding("", " ".join(f"{type(error).__name__}: {error}".split())[:400] + advice)
 
 
-def _try_gradients(run: Settings) -> Finding:
+def _try_gradients(run: Settings, device: Device) -> Finding:
     """Against the authors' own if they were measured, and otherwise against the loss's slope."""
     if (name := family(run)) in REFERENCES:
-        return _against_the_authors(name)
+        return _against_the_authors(name, device)
     error = slopes.slope_error(slopes.on_noise(run))
     if not error <= _SLOPE_TOLERANCE:
         return Finding("", f"its gradient is {error:.0%} off the loss's slope")
     return Finding(f"its gradient is within {error:.1%} of the loss's slope")
 
 
-def _against_the_authors(name: str) -> Finding:
-    graph = Graph(REFERENCES[name])
+def _against_the_authors(name: str, device: Device) -> Finding:
+    is_convolutional = name.startswith("LIMix")
+    if device.is_gpu or not (gpu_path.is_taken() and is_convolutional):
+        return _compared(Graph(REFERENCES[name]))
+    # The references are of full size, and under XLA a CPU takes many minutes over one such step.
+    with gpu_path.chosen(False):
+        text, fault = _compared(Graph(REFERENCES[name]))
+    return Finding(f"{text}, without XLA", fault)
+
+
+def _compared(graph: Graph) -> Finding:
     found = graph.first_gradients() + graph.gate()
     errors = {
         kind: [c.error for c in found if c.kind == kind] for kind in ("loss", "gradient_norm")
