@@ -7,34 +7,52 @@ No other code may ask which kind of device it has in order to choose what to run
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
-ASSUMED_MEMORY = 4 * 2**30
+_ASSUMED_MEMORY = 4 * 2**30
 """Bytes, for a CPU on this path, and for a card whose size the driver does not tell."""
 
-_memory = 0
+
+class _Path(NamedTuple):
+    is_taken: bool = False
+    card_memory: int = 0
+    allows_xla: bool = True
 
 
-def take(is_taken: bool, card_memory: int = 0) -> None:
+_path = _Path()
+
+
+def take(is_taken: bool, card_memory: int = 0, allows_xla: bool = True) -> None:
     """It holds for whatever is compiled from now on."""
-    global _memory
-    _memory = (card_memory or ASSUMED_MEMORY) if is_taken else 0
+    global _path
+    _path = _Path(is_taken, card_memory, allows_xla)
 
 
 @contextmanager
 def chosen(is_taken: bool, card_memory: int = 0) -> Iterator[None]:
     """As `take`, for a while."""
-    usual = _memory
+    usual = _path
     take(is_taken, card_memory)
     try:
         yield
     finally:
-        take(usual > 0, usual)
+        take(*usual)
 
 
 def is_taken() -> bool:
-    return _memory > 0
+    return _path.is_taken
+
+
+def wants_xla() -> bool:
+    """Under `--jit_compile=off`, a GPU keeps the rest of its path."""
+    return _path.is_taken and _path.allows_xla
+
+
+def card_memory() -> int:
+    """In bytes, or 0 if there is no card or its size is not known."""
+    return _path.card_memory
 
 
 def memory() -> int:
-    """The device's memory in bytes, or 0 on the CPU's path, where only the host's counts."""
-    return _memory
+    """The bytes to plan for on the device, or 0 on the CPU's path, where only the host's count."""
+    return (_path.card_memory or _ASSUMED_MEMORY) if _path.is_taken else 0

@@ -3,7 +3,7 @@
     python -m benchmarks.rehearsal                  # one method of each kind
     python -m benchmarks.rehearsal --cases=all      # every method, objective and kind of network
     python -m benchmarks.rehearsal --cases=tables   # every run of reproduce.py --quoted, but tiny
-    python -m benchmarks.rehearsal --cases=all --plugin=my_method.py --only=my_method
+    python -m benchmarks.rehearsal --cases=all --plugin=mine.py --only=NAME_OF_METHOD
 
 A case fails if XLA's compilations or the host's memory grow with its steps, if TensorFlow has
 no GPU kernel for one of its operations, or if a step differs from the plain path's. The images
@@ -33,6 +33,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", help="the cases whose names hold these words")
     parser.add_argument("--plugin", action="append", default=[], help="a file of your own methods")
     parser.add_argument("--data_dir", type=Path, help="its .npz files replace their stand-ins")
+    parser.add_argument("--list", action="store_true", help="name the cases, and stop")
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
     plugins.load(options.plugin)
@@ -43,6 +44,9 @@ def main() -> None:
     ]
     if not chosen:
         sys.exit("error: no case has those words in its name")
+    print(*([case.name for case in chosen] if options.list else [f"{len(chosen)} cases"]), sep="\n")
+    if options.list:
+        return
     failed, at_once = 0, _CASES_A_PROCESS * options.workers
     for start in range(0, len(chosen), at_once):
         some = chosen[start : start + at_once]

@@ -2,16 +2,18 @@
 
 import atexit
 import io
+import multiprocessing
 import os
 import re
 import resource
 import shutil
 import tempfile
+import threading
 import time
 from collections import Counter
-from contextlib import AbstractContextManager, ExitStack, redirect_stderr, redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import quantiles
@@ -31,8 +33,16 @@ from lifelong_vae.training import loop
 _STEPS_A_CHUNK = 2
 _LEAST_LEAK = 2**18
 """Bytes by which memory must grow in three chunks out of four to count as a leak."""
-_TOLERANCES = {"losses": 1e-3, "update": 0.05}
-"""A later loop starts from weights that earlier rounding has already moved apart."""
+_TOLERANCES = {
+    "float32": {"losses": 1e-3, "update": 0.05},
+    "mixed_bfloat16": {"losses": 0.03, "update": 0.2},
+}
+"""A later loop starts from weights that earlier rounding has already moved apart. bfloat16 keeps
+only 8 bits, and XLA rounds to them at fewer places than the plain path does."""
+
+
+class _Hopeless(Exception):
+    """A run that keeps compiling would take very long to end."""
 
 
 class Outcome(NamedTuple):
@@ -52,7 +62,7 @@ class FirstStep(NamedTuple):
 
     losses: np.ndarray
     update: np.ndarray
-    """How far each trained weight moved, times its `_emphasis`."""
+    """How far each trained weight moved."""
 
 
 @dataclass
@@ -76,6 +86,13 @@ def prepare() -> None:
     dump = f"--xla_dump_to={_dump_folder()} --xla_dump_hlo_as_text --xla_dump_emitter_re=^$"
     os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {dump}"
     startup.collect_rarely()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _new_compilations() -> list[str]:
@@ -90,12 +107,13 @@ def _new_compilations() -> list[str]:
 def rehearse(case: Case, data_dir: Path | None) -> Outcome:
     started = time.perf_counter()
     try:
-        usual = _run(case.settings, data_dir, "on")
+        run = partial(_run, data_dir=data_dir, is_compared=case.longer is not None)
+        usual = run(case.settings, "on")
         summary, faults = f"compilations {usual.compilations.total()}", usual.faults
-        if case.longer:
-            longer, plain = _run(case.longer, data_dir, "on"), _run(case.settings, data_dir, "off")
+        if case.longer and not faults:
+            longer, plain = run(case.longer, "on"), run(case.settings, "off")
             summary += f", and at twice the length {longer.compilations.total()}"
-            faults += longer.faults + _disagreements(usual, plain)
+            faults += longer.faults + _disagreements(usual, plain, case.settings.precision)
             if more := longer.compilations - usual.compilations:
                 faults.append(f"at twice the length, XLA compiles more of {', '.join(more)}")
     except Exception as error:  # A backend raises what it likes, and the other cases go on.
@@ -103,7 +121,9 @@ def rehearse(case: Case, data_dir: Path | None) -> Outcome:
     return Outcome(f"{summary}; {time.perf_counter() - started:.0f} s", list(dict.fromkeys(faults)))
 
 
-def _run(settings: Settings, data_dir: Path | None, jit_compile: str) -> Observed:
+def _run(
+    settings: Settings, jit_compile: str, data_dir: Path | None, is_compared: bool
+) -> Observed:
     device = startup.start(settings.deterministic, jit_compile)
     from lifelong_vae.reports import figures
     from lifelong_vae.runs import run
@@ -119,8 +139,10 @@ def _run(settings: Settings, data_dir: Path | None, jit_compile: str) -> Observe
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(_in_short_chunks(observed))
         stack.enter_context(patch.object(figures, "save"))  # It is slow, and needs no device.
+        if is_compared:
+            stack.enter_context(_steady_adam())
         _lay_out_data(settings, data_dir, scratch)
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), suppress(_Hopeless):
             run.train(settings, Places(data_dir=scratch), scratch / "run", device)
     programs = _new_compilations()
     observed.compilations.update(map(_function_name, programs))
@@ -146,14 +168,14 @@ def _leaks(chunks: list[Chunk]) -> list[str]:
     return []
 
 
-def _disagreements(compiled: Observed, plain: Observed) -> list[str]:
+def _disagreements(compiled: Observed, plain: Observed, precision: str) -> list[str]:
     """Between the two paths, in the first step of each loop."""
     if len(compiled.first_steps) != len(plain.first_steps):
         return ["the plain path trains with other loops"]
     faults = []
     pairs = zip(compiled.first_steps.values(), plain.first_steps.values(), strict=True)
     for number, (ours, expected) in enumerate(pairs, 1):
-        for name, allowed in _TOLERANCES.items():
+        for name, allowed in _TOLERANCES[precision].items():
             found, wanted = getattr(ours, name), getattr(expected, name)
             error = np.linalg.norm(found - wanted) / max(1e-12, float(np.linalg.norm(wanted)))
             if not error <= allowed:
@@ -173,25 +195,19 @@ def _lay_out_data(settings: Settings, data_dir: Path | None, folder: Path) -> No
             stand_ins.write(folder, source, train_images=1000, test_images=200)
 
 
-def _emphasis(of: loop.Loop) -> np.ndarray:
-    """For each weight, the size of Adam's first moment, or 1 under another optimiser.
-
-    Adam takes a full step even along a gradient that is only rounding, as is that of a bias
-    before a normalisation. Such a weight has no effect, and should not count.
+def _steady_adam() -> AbstractContextManager[Any]:
+    """With a larger ε. The usual one takes a full step even along a gradient that is only rounding,
+    as is that of a bias before a normalisation, and no two paths would agree on that.
     """
-    sizes = []
-    for optimizer in of.optimizers.values():
-        moments = optimizer.variables[2:]  # They follow the count of steps and the rate.
-        if len(moments) == 2 * len(optimizer.weights):
-            sizes += [np.abs(moment.numpy()) for moment in moments[::2]]
-        else:
-            sizes += [np.ones(weight.shape) for weight in optimizer.weights]
-    return np.concatenate([size.ravel() for size in sizes])
+    from lifelong_vae.models import backend
+
+    adam = backend.Adam
+    return patch.object(backend, "Adam", lambda *rates: adam(*rates[:3], epsilon=1e-3))
 
 
 def _in_short_chunks(observed: Observed) -> AbstractContextManager[Any]:
     """Even a short lesson then has several chunks, whatever this machine's speed."""
-    run = loop.Loop.run
+    run, complaints = loop.Loop.run, len(recompilations.record.complaints)
 
     def weights(of: loop.Loop) -> np.ndarray:
         trained = [weight for optimizer in of.optimizers.values() for weight in optimizer.weights]
@@ -201,8 +217,9 @@ def _in_short_chunks(observed: Observed) -> AbstractContextManager[Any]:
         before = None if self.compilation in observed.first_steps else weights(self)
         losses = run(self, *arguments)
         if before is not None:  # A loop's first chunk is one step.
-            update = (weights(self) - before) * _emphasis(self)
-            observed.first_steps[self.compilation] = FirstStep(losses, update)
+            observed.first_steps[self.compilation] = FirstStep(losses, weights(self) - before)
+        if len(recompilations.record.complaints) > complaints:
+            raise _Hopeless
         self.chunk_length = _STEPS_A_CHUNK
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         observed.chunks.append(Chunk(self.compilation, pages * resource.getpagesize()))

@@ -88,9 +88,9 @@ def start(deterministic: bool = False, jit_compile: str = "auto") -> Device:
     with _starting(backend, advice) as said:
         name = sys.modules[_BACKEND_MODULE].start(deterministic)
         card = gpus.named(name) if name else card
-        is_taken = name is not None if jit_compile == "auto" else jit_compile == "on"
-        gpu_path.take(is_taken, card.memory if name and card else 0)
-        if is_taken not in _probed and (name or is_taken or _own_xla_flags()):
+        is_taken = name is not None or jit_compile == "on"
+        gpu_path.take(is_taken, card.memory if name and card else 0, jit_compile != "off")
+        if is_taken not in _probed and (is_taken or _own_xla_flags()):
             probe()
             _probed.add(is_taken)
     trouble = ""

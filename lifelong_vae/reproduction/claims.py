@@ -14,13 +14,8 @@ from lifelong_vae.reproduction.targets import target
 
 PAPERS = {"limix": "LIMix", "ocm": "OCM"}
 """By the first word of their tables' names. The name is also in each row of the paper's method."""
-VERDICTS = ("holds", "tie", "fails", "not run")
 _ONE_VAE, _RANDOM_MEMORY = "VAE-ELBO-OCM", "VAE-ELBO-Random"
-_OPENINGS = {
-    "holds": "At the {} scale it holds that",
-    "tie": "At the {} scale it is too close to say that",
-    "fails": "At the {} scale it fails that",
-}
+_HEADINGS = {"holds": "These hold", "tie": "These are ties", "fails": "These fail"}
 
 
 @dataclass(frozen=True)
@@ -50,12 +45,17 @@ class Claim:
 @dataclass(frozen=True)
 class Judgement:
     claim: Claim
-    our_gap: float | None = None
+    ours: tuple[float, float] | None = None
+    """Our scores of the claim's winner and of its loser."""
     scale: str = ""
     seeds: int = 0
     """Of the method that has fewer."""
     notes: tuple[str, ...] = ()
-    """How the data or the extractor differ from the paper's."""
+    """How the data or the extractor differ from the paper's, and the choices of ours in it."""
+
+    @property
+    def our_gap(self) -> float | None:
+        return self.claim.gap(*self.ours) if self.ours else None
 
     @property
     def verdict(self) -> str:
@@ -94,8 +94,9 @@ def judge(claim: Claim, shelf: Shelf) -> Judgement:
         winner, loser = map(results.judged, sides, pair)
         if winner.ours is not None and loser.ours is not None:
             scale, seeds = pair[0].first.settings.scale, min(winner.seeds, loser.seeds)
-            notes = tuple(note for note in pair[0].shortfalls if not note.startswith("run at"))
-            return Judgement(claim, claim.gap(winner.ours, loser.ours), scale, seeds, notes)
+            notes = dict.fromkeys([*winner.notes, *loser.notes])
+            notes.pop(f"run at the {scale} scale", None)
+            return Judgement(claim, (winner.ours, loser.ours), scale, seeds, tuple(notes))
     return Judgement(claim)
 
 
@@ -105,18 +106,38 @@ def _conditions(evidence: Evidence) -> object:
 
 
 def summary(judgements: Sequence[Judgement], paper: str) -> list[str]:
-    """A few sentences: how many claims have each verdict, and then which they are."""
-    own = [each for each in judgements if each.claim.paper == paper]
-    holds, ties, fails, not_run = (sum(j.verdict == name for j in own) for name in VERDICTS)
-    made = f"{paper}'s tables make {len(own)} claims that one method beats another"
-    if not_run == len(own):
-        return [f"{made}, and none has been run."]
-    tally = f"Of the {len(own) - not_run} that were run, {holds} hold, {ties} tie and {fails} fail."
-    sentences = [f"{made}. {tally}"]
-    for scale, (verdict, opening) in product(SCALES, _OPENINGS.items()):
-        if alike := [each.claim for each in own if (each.scale, each.verdict) == (scale, verdict)]:
-            sentences.append(f"{opening.format(scale)} {_in_words(alike)}.")
-    return sentences
+    """A sentence on how many claims were run, and then a few for each scale on how they fared."""
+    distinct = {
+        (j.claim.text, j.claim.winner.column): j for j in judgements if j.claim.paper == paper
+    }
+    run = [each for each in distinct.values() if each.verdict != "not run"]
+    made = f"{paper}'s tables make {len(distinct)} different claims that one method beats another"
+    paragraphs = [f"{made}, of which {len(run) or 'none'} could be judged."]
+    for scale in SCALES:
+        if at_scale := [each for each in run if each.scale == scale]:
+            paragraphs.append(_at_one_scale(at_scale))
+    return paragraphs
+
+
+def _at_one_scale(judgements: Sequence[Judgement]) -> str:
+    sentences = [f"At the {judgements[0].scale} scale we judged {len(judgements)}."]
+    for verdict, heading in _HEADINGS.items():
+        if alike := [each.claim for each in judgements if each.verdict == verdict]:
+            sentences.append(f"{heading} ({len(alike)}): {_in_words(alike)}.")
+    caveats = {
+        "one seed of a method": [each.seeds == 1 for each in judgements],
+        "a recipe that changed after a miss": [_notes(each, "after a miss") for each in judgements],
+        "a recipe that is partly ours": [_notes(each, "are ours") for each in judgements],
+        "incomplete data": [_notes(each, "the whole set has") for each in judgements],
+        "another extractor than Inception": [_notes(each, "not Inception") for each in judgements],
+    }
+    if counted := [f"{what} ({sum(marks)})" for what, marks in caveats.items() if any(marks)]:
+        sentences.append(f"Caveats: {_listed(counted)}.")
+    return " ".join(sentences)
+
+
+def _notes(judgement: Judgement, words: str) -> bool:
+    return any(words in note for note in judgement.notes)
 
 
 def _in_words(some: Sequence[Claim]) -> str:
@@ -130,7 +151,7 @@ def _in_words(some: Sequence[Claim]) -> str:
     for (winner, loser), columns in places.items():
         rivals[winner, _listed(list(columns))].append(loser)
     clauses = (f"{who} beats {_listed(whom)} on {where}" for (who, where), whom in rivals.items())
-    return "; that ".join(clauses)
+    return "; ".join(clauses)
 
 
 def _listed(words: Sequence[str]) -> str:

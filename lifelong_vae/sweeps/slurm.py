@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -116,19 +116,22 @@ def _earlier_jobs(runs: Sequence[Planned], logs: Path) -> dict[str, Planned]:
     """Those that an earlier command submitted for these runs, and that have not ended."""
     files = ((_job_file(run, logs), run) for run in runs)
     recorded = {file.read_text(): run for file, run in files if file.exists()}
-    queued = _queued() if recorded else set()
+    queued = _queued() if recorded else {}
+    while any(queued.get(job_id) == "COMPLETING" for job_id in recorded):
+        time.sleep(POLL_SECONDS)  # It is being stopped, and then will either end or be requeued.
+        queued = _queued()
     if jobs := {job_id: run for job_id, run in recorded.items() if job_id in queued}:
         print(f"Waiting for {len(jobs)} of the runs in jobs that were submitted earlier")
     return jobs
 
 
-def _queued() -> set[str]:
-    """The user's jobs that wait, run or are suspended. Unlike sacct, it needs no accounting."""
-    words = ["squeue", "--all", "--array", "--noheader", "--format=%i", "--user", getpass.getuser()]
+def _queued() -> dict[str, str]:
+    """The state of each unfinished job of the user's. Unlike sacct, it needs no accounting."""
+    words = ["squeue", "--all", "--array", "--noheader", "--format=%i %T", "-u", getpass.getuser()]
     # A user's SQUEUE_STATES or SQUEUE_PARTITION would hide some of them.
     variables = {name: v for name, v in os.environ.items() if not name.startswith("SQUEUE_")}
     answer = subprocess.run(words, capture_output=True, text=True, check=True, env=variables)
-    return set(answer.stdout.split())
+    return dict(line.partition(" ")[::2] for line in answer.stdout.splitlines())
 
 
 def _as_they_end(job_ids: list[str], logs: Path) -> Iterator[str]:
@@ -140,10 +143,12 @@ def _as_they_end(job_ids: list[str], logs: Path) -> Iterator[str]:
     asked = time.monotonic()
     while job_ids:
         time.sleep(min(1, POLL_SECONDS))
+        with suppress(OSError):  # On NFS, this makes the folder's new files show.
+            logs.chmod(logs.stat().st_mode)
         ended = {n for n in job_ids if submitit.SlurmJob(logs, n).paths.result_pickle.exists()}
         if time.monotonic() - asked >= POLL_SECONDS:
             try:
-                missing_now = set(job_ids) - _queued()
+                missing_now = set(job_ids) - _queued().keys()
             except subprocess.CalledProcessError:  # The controller may be restarting.
                 missing_now = set()
             ended |= missing & missing_now

@@ -22,10 +22,10 @@ class ReplayBuffer:
     def add_column(self, name: str, shape: tuple[int, ...] = (), dtype: str = "float32") -> None:
         """`shape` is that of one image's entry."""
         blank = np.zeros((self.size + 1, *shape), dtype)
-        if 0 < gpu_path.memory() < 2 * blank.nbytes:
+        if 0 < (card := gpu_path.card_memory()) < 2 * blank.nbytes:
             raise InputError(
                 f"the buffer's {name} would take {blank.nbytes / 2**30:,.1f} GiB, and the limit "
-                f"is half of the GPU's memory, {gpu_path.memory() / 2**31:,.1f} GiB; lower "
+                f"is half of the GPU's memory, {card / 2**31:,.1f} GiB; lower "
                 "--memory_budget or --long_term_size"
             )
         self._columns[name] = self._state.variable(f"buffer {name}", blank), dtype

@@ -18,7 +18,7 @@ from lifelong_vae.models import gpu_path, recompilations
 
 def use_xla() -> bool:
     # XLA's convolutions are slow on a CPU, and it has no deterministic gradient for max pooling.
-    return gpu_path.is_taken() and not is_op_determinism_enabled()
+    return gpu_path.wants_xla() and not is_op_determinism_enabled()
 
 
 class Traced:

@@ -60,7 +60,8 @@ def test_the_largest_scale_that_both_methods_have_decides(tmp_path):
         stored(tmp_path, RANDOM, rival, scale)
     found = judgement(tmp_path)
     assert claims.summary([found], "OCM")[1:] == [
-        "At the small scale it holds that VAE-ELBO-OCM beats VAE-ELBO-Random on Split MNIST."
+        "At the small scale we judged 1. These hold (1): VAE-ELBO-OCM beats VAE-ELBO-Random on "
+        "Split MNIST. Caveats: one seed of a method (1)."
     ]
     pages = results_pages.render([Result(cell, "not run") for cell in cells()], [], [found])
     assert all(claims.summary([found], "OCM")[1] in pages[n] for n in ("report.html", "results.md"))

@@ -77,7 +77,7 @@ def cluster(tmp_path, monkeypatch):
 
 
 def test_a_repeated_command_waits_for_its_jobs_and_submits_only_the_others(cluster):
-    cluster.queue.write_text("70_1\n70_2\n")
+    cluster.queue.write_text("70_1 RUNNING\n70_2 PENDING\n")
     with cluster.outcomes(0, 1, 2) as outcomes:
         run, failure = next(outcomes)  # There is no accounting, and it still notices.
         assert (run.command, "70_0 was cancelled or killed" in failure) == ("seed 0", True)
@@ -88,6 +88,16 @@ def test_a_repeated_command_waits_for_its_jobs_and_submits_only_the_others(clust
         ended = {run.command: failure for run, failure in outcomes}
     assert ended == dict.fromkeys(["seed 0", "seed 1", "seed 2"])
     assert [(cluster.logs / f"{n}.job").read_text() for n in range(3)] == ["71", "70_1", "70_2"]
+
+
+def test_a_job_that_is_being_cancelled_is_waited_out_and_submitted_again(cluster, monkeypatch):
+    with cluster.outcomes(0) as outcomes:
+        next(outcomes)
+    cluster.queue.write_text("70 COMPLETING\n")
+    cluster.finish("71")
+    monkeypatch.setattr(slurm.time, "sleep", lambda _: cluster.queue.write_text(""))
+    with cluster.outcomes(0) as outcomes:
+        assert [failure for _, failure in outcomes] == [None]
 
 
 def test_jobs_inherit_the_cluster_s_variables_and_not_the_submitting_job_s(cluster, monkeypatch):

@@ -22,7 +22,15 @@ from tests.training.test_loop import vae_lesson
 @pytest.mark.parametrize("choice", ["on", "off", "auto"])
 def test_the_flag_chooses_the_path(choice, as_on_a_gpu):
     startup.start(jit_compile=choice)
-    assert gpu_path.is_taken() == {"on": True, "off": False, "auto": DEVICE.is_gpu}[choice]
+    assert gpu_path.wants_xla() == {"on": True, "off": False, "auto": DEVICE.is_gpu}[choice]
+
+
+def test_a_gpu_without_xla_keeps_the_rest_of_its_path(as_on_a_gpu, monkeypatch):
+    """It must still upload a large task in pieces, and gather its batches on the card."""
+    monkeypatch.setattr(backend, "start", lambda deterministic: "a card")
+    startup.start(jit_compile="off")
+    assert (gpu_path.is_taken(), gpu_path.wants_xla()) == (True, False)
+    monkeypatch.undo()
 
 
 @pytest.mark.parametrize("seed", [(5, 7), (2**31 - 1, 0)])

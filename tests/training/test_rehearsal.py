@@ -12,22 +12,35 @@ from tests.toys import ROOT
 
 FAULTY = """
 import lifelong_vae
-from lifelong_vae.training import loop
+from lifelong_vae import ops
+from lifelong_vae.lazy import backend
 
-loop.row_of = lambda column, number: column[number]
+Replay = lifelong_vae.STREAM_METHODS["derpp"]
+
+class Slicing(Replay):
+    def compute_loss(self, step):
+        return ops.ones(9)[step.number] * super().compute_loss(step)
+
+class Unwatched(Replay):
+    def end(self, batch):
+        backend.fused(lambda pixels: pixels + 1)(batch.pixels)
+        super().end(batch)
+
+lifelong_vae.STREAM_METHODS.update(slicing=Slicing, unwatched=Unwatched)
 """
 
 
 @only_tensorflow
 @pytest.mark.slow
-def test_it_fails_on_an_index_that_is_a_slice_and_names_the_cause(tmp_path):
+def test_it_fails_on_a_method_that_keeps_compiling_whether_or_not_the_run_notices(tmp_path):
     (plugin := tmp_path / "faulty.py").write_text(FAULTY)
-    words = ["-m", "benchmarks.rehearsal", "--only=derpp", f"--plugin={plugin}"]
-    result = subprocess.run([sys.executable, *words], cwd=ROOT, capture_output=True, text=True)
-    assert result.returncode == 1
+    words = ["--cases=all", "--only=slicing", "--only=unwatched", f"--plugin={plugin}"]
+    command = [sys.executable, "-m", "benchmarks.rehearsal", *words]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (result.returncode, "0 passed, 2 failed" in result.stdout) == (1, True)
     assert "XLA needs the loop's `first_step` as a constant" in result.stdout
-    assert "XLA compiled one trace of loop" in result.stdout
-    assert "at twice the length, XLA compiles more of loop" in result.stdout
+    assert "XLA compiled one trace of loop 2 times" in result.stdout
+    assert "at twice the length, XLA compiles more of" in result.stdout
 
 
 def test_it_has_every_method_and_objective():
