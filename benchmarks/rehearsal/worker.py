@@ -92,6 +92,7 @@ def prepare() -> None:
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
+        shutil.rmtree(_dump_folder(), ignore_errors=True)
         os._exit(1)
 
 
@@ -100,7 +101,7 @@ def _new_compilations() -> list[str]:
     files = list(_dump_folder().iterdir())
     names = [file.name.split(".")[1] for file in files if "before_optimizations" in file.name]
     for file in files:
-        file.unlink()
+        shutil.rmtree(file) if file.is_dir() else file.unlink()
     return names
 
 
