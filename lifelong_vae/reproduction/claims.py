@@ -15,7 +15,7 @@ from lifelong_vae.reproduction.targets import target
 PAPERS = {"limix": "LIMix", "ocm": "OCM"}
 """By the first word of their tables' names. The name is also in each row of the paper's method."""
 _ONE_VAE, _RANDOM_MEMORY = "VAE-ELBO-OCM", "VAE-ELBO-Random"
-_HEADINGS = {"holds": "These hold", "tie": "These are ties", "fails": "These fail"}
+_HEADINGS = {"holds": "These hold", "tie": "These tie", "fails": "These fail"}
 
 
 @dataclass(frozen=True)
