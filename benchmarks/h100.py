@@ -59,7 +59,8 @@ gpu_device_info {
 def programs() -> Iterator[tuple[str, str]]:
     """Each loop's name, and its StableHLO."""
     runs = [each.settings("paper", 0) for each in experiments_of(table_names(["all"]))]
-    mixtures = [run for run in runs if is_a_mixture(run)]
+    # Without shared trunks, a later task would have the first one's program.
+    mixtures = [run for run in runs if is_a_mixture(run) and getattr(run, "share_trunks", True)]
     by_size = sorted(mixtures, key=lambda run: max(estimates.set_sizes(run)[0]))
     for name, run in {family(run): run for run in by_size}.items():
         for number, program in enumerate(_loops_of(run)):
