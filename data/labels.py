@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from lifelong_vae.data.tasks import Task
 
 UNSEEN = -1
 """The index given to a test class that no training image has. No prediction equals it."""
+
+NO_LABEL = -1
+"""The index that a conditional generator is given for an image that has no label."""
 
 ARRAYS = "arrays"
 """The kind of a source passed to the Python API as arrays, and its name in a continued run."""
@@ -77,13 +81,47 @@ def number_classes(
     return list(map(numbered, train)), list(map(numbered, test)), list(numbers)
 
 
+def optional_classes(
+    tasks: Sequence[Task], by_source: bool, known: Sequence[Class]
+) -> tuple[list[np.ndarray], list[Class]]:
+    """As `number_classes`, for a generator, and only for the training images.
+
+    A task whose labels are missing, or are not classes, gets `NO_LABEL`.
+    """
+    labelled = {
+        number: replace(task, test=task.train)
+        for number, task in enumerate(tasks)
+        if _has_classes(task)
+    }
+    numbered, _, classes = number_classes(list(labelled.values()), by_source, known, fewest=0)
+    labels = [np.full(len(task.train.pixels), NO_LABEL, np.int32) for task in tasks]
+    for number, task_labels in zip(labelled, numbered, strict=True):
+        labels[number] = task_labels
+    return labels, classes
+
+
+def _has_classes(task: Task) -> bool:
+    try:
+        _checked_labels(task, task.train, "training")
+    except InputError:
+        return False
+    return not task.train.label_fault
+
+
 def number_arriving(
-    labels: np.ndarray, known: Sequence[Class], by_source: bool, head: str | None
+    labels: np.ndarray,
+    known: Sequence[Class],
+    by_source: bool,
+    head: str | None,
+    are_optional: bool = False,
 ) -> tuple[np.ndarray, list[Class]]:
     """As `number_classes`, for one batch of a live stream. A `head` gets outputs of its own."""
     images = Images(labels, labels, len(labels), len(labels), "", None)
     batch = Task(head or "this batch", ARRAYS, ARRAYS, images, images)
-    (outputs,), _, classes = number_classes([batch], by_source, known, bool(head), fewest=1)
+    if are_optional:
+        (outputs,), classes = optional_classes([batch], by_source, known)
+    else:
+        (outputs,), _, classes = number_classes([batch], by_source, known, bool(head), fewest=1)
     return outputs, classes
 
 

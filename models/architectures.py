@@ -5,7 +5,7 @@ from math import prod
 from typing import Any, ClassVar
 
 from lifelong_vae.lazy import keras, networks
-from lifelong_vae.models.network import NETWORKS, Layer, Network
+from lifelong_vae.models.network import NETWORKS, PRIORS, Layer, Network
 
 
 class LimixVae(Network):
@@ -149,9 +149,9 @@ class GridVae(Network):
 
     @property
     def grid(self) -> tuple[int, int, int]:
-        """The latents' rows, columns and channels. They number at most 1/8 of an image's values."""
+        """Unless `block_latents` is set, the latents number at most 1/8 of an image's values."""
         side = -(-self.image_size // 4)
-        return side, side, max(1, prod(self.image_shape) // 8 // side**2)
+        return side, side, self.block_latents or max(1, prod(self.image_shape) // 8 // side**2)
 
     @property
     def latent(self) -> int:
@@ -281,6 +281,19 @@ class ColourCnDpmExpert(CnDpmExpert):
         return networks.Stack(stack)
 
 
+def fitted_gaussian(network: Network) -> Layer:
+    from lifelong_vae.models.priors.gaussian import FittedGaussian
+
+    return FittedGaussian(network)
+
+
+def flow(network: Network) -> Layer:
+    from lifelong_vae.models.priors.flow import Flow
+
+    return Flow(network)
+
+
+PRIORS.update(fitted=fitted_gaussian, flow=flow)
 NETWORKS.update(grid=GridVae, grey_grid=GreyGridVae)
 NETWORKS.update(cndpm=CnDpmExpert, cndpm_colour=ColourCnDpmExpert)
 NETWORKS.update(grey=DensityVae, colour=ColourVae, convolutional=LimixVae, shallow=ShallowVae)

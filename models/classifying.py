@@ -8,7 +8,14 @@ from keras import ops
 
 from lifelong_vae.lazy import Tensor
 from lifelong_vae.models.backend import categorical, fold, input_gradient
-from lifelong_vae.models.component import Component, Objective, divergence, draw_from, prior
+from lifelong_vae.models.component import (
+    Component,
+    Objective,
+    PriorInputs,
+    divergence,
+    draw_from,
+    prior,
+)
 from lifelong_vae.models.network import CLASSIFIER, DECODER, ENCODER, PARTS, VAE, PartNames
 
 _TEMPERATURE = 0.1
@@ -110,17 +117,17 @@ class ClassConditionalVae(VaeWithClassifier):
         trainable: PartNames,
         labels: Tensor,
         trunk_outputs: Tensor = None,
+        for_prior: PriorInputs | None = None,
     ) -> Tensor:
         network = self.network
         if not (network.label_gradient or network.joint_loss):
-            return self(
-                images, noise, trainable=trainable, labels=labels, trunk_outputs=trunk_outputs
-            )
+            given = {"labels": labels, "trunk_outputs": trunk_outputs, "for_prior": for_prior}
+            return self(images, noise, trainable=trainable, **given)
         logits = self.logits(images, noise, trainable)
         y = self.gumbel_softmax(logits, noise)
         y = y if network.label_gradient else ops.stop_gradient(y)
         posterior = self.encode(images, trainable, trunk_outputs=trunk_outputs)
-        losses = self.negative_elbo(images, posterior, noise, trainable, condition=y)
+        losses = self.negative_elbo(images, posterior, noise, trainable, "elbo", y, for_prior)
         return losses + self.cross_entropy(logits, labels) if network.joint_loss else losses
 
     def gate_losses(self, images: Tensor, noise: Tensor, labels: Tensor = None) -> Tensor:
@@ -150,11 +157,17 @@ class ClassConditionalVae(VaeWithClassifier):
         (known,) = self.parts["known_classes"].weights
         known.assign(np.maximum(known.numpy(), np.isin(np.arange(self.network.classes), labels)))
 
-    def draw_codes(self, count: int, key: Tensor, sampling: str = "gaussian") -> Tensor:
-        """Draws z, and a one-hot class uniformly from those that the component has seen."""
+    def class_counts(self) -> np.ndarray:
+        return self.parts["known_classes"].weights[0].numpy()
+
+    def draw_codes(
+        self, count: int, key: Tensor, sampling: str = "gaussian", labels: Tensor = None
+    ) -> Tensor:
+        """Draws z, and without `labels`, a class uniformly from those that it has seen."""
         (known,) = self.parts["known_classes"].weights
-        labels = categorical(fold(key, 0), known, count)
-        return _beside(super().draw_codes(count, fold(key, 1), sampling), self.one_hot(labels))
+        labels = categorical(fold(key, 0), known, count) if labels is None else labels
+        codes = super().draw_codes(count, fold(key, 1), sampling, labels)
+        return _beside(codes, self.one_hot(labels))
 
 
 class Cvae(ClassConditionalVae):
@@ -241,9 +254,11 @@ class Gan(ClassConditionalVae):
         penalty = _PENALTY_WEIGHT * ops.square(gradient_norm - 1)
         return self.critic(fakes) - self.critic(images) + penalty
 
-    def draw_codes(self, count: int, key: Tensor, sampling: str = "gaussian") -> Tensor:
+    def draw_codes(
+        self, count: int, key: Tensor, sampling: str = "gaussian", labels: Tensor = None
+    ) -> Tensor:
         """`sampling` is ignored, because the generator was trained only on Gaussian codes."""
-        return super().draw_codes(count, key, "gaussian")
+        return super().draw_codes(count, key, "gaussian", labels)
 
 
 def _beside(features: Tensor, vectors: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import chain
 from math import log, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -16,12 +16,21 @@ from lifelong_vae.models.likelihood import RECONSTRUCTION_LOSSES
 from lifelong_vae.models.network import DECODER, ENCODER, PARTS, VAE, Network, PartNames
 from lifelong_vae.models.networks import sizes
 from lifelong_vae.models.networks.blocks import Shape
+from lifelong_vae.models.priors.gaussian import FittedGaussian
 
 Distribution = Any
 Objective = tuple[tuple[str, ...], Callable[..., Tensor]]
 """The parts to train, and a function from (images, noise, trainable, labels) to image losses."""
 
 _SMALLEST_SCALE = 1e-6  # A softplus can round to 0, where the KL is infinite.
+
+
+class PriorInputs(NamedTuple):
+    """What a fitted prior needs from a training step, besides the codes."""
+
+    labels: Tensor
+    weights: Tensor
+    key: Tensor
 
 
 class Component(keras.layers.Layer):
@@ -79,7 +88,15 @@ class Component(keras.layers.Layer):
 
     @cached_property
     def has_statistics(self) -> bool:
-        return bool(self.non_trainable_weights)
+        """Whether it has batch normalisation, or the like."""
+        parts = (part for part in self.parts.values() if part is not self.fitted_prior)
+        return any(part.non_trainable_weights for part in parts)
+
+    @property
+    def fitted_prior(self) -> FittedGaussian | None:
+        """A prior that is fitted to the codes. The ELBO's KL then stays that from N(0, I)."""
+        prior = self.parts.get("prior")
+        return prior if isinstance(prior, FittedGaussian) else None
 
     @property
     def noise_width(self) -> int:
@@ -103,6 +120,15 @@ class Component(keras.layers.Layer):
 
     def register_classes(self, labels: np.ndarray) -> None:
         """Tells a class-conditional generator that its samples may be of these classes too."""
+
+    def count_arrivals(self, labels: np.ndarray | None) -> None:
+        """A fitted prior draws each class as often as its images have arrived."""
+        if self.fitted_prior and labels is not None:
+            self.fitted_prior.count(labels)
+
+    def class_counts(self) -> np.ndarray | None:
+        """How much it has learned of each class, or None if it cannot draw a chosen class."""
+        return self.fitted_prior.class_counts.numpy()[1:] if self.fitted_prior else None
 
     def condition(self, images: Tensor, noise: Tensor, labels: Tensor = None) -> Tensor:
         return None
@@ -167,6 +193,7 @@ class Component(keras.layers.Layer):
         bound: str = "elbo",
         labels: Tensor = None,
         trunk_outputs: Tensor = None,
+        for_prior: PriorInputs | None = None,
     ) -> Tensor:
         """Each image's loss: the negative of its `elbo`, `sampled_elbo` or `iwae` bound.
 
@@ -174,7 +201,7 @@ class Component(keras.layers.Layer):
         """
         condition = self.condition(images, noise, labels)
         posterior = self.encode(images, trainable, condition, trunk_outputs)
-        return self.negative_elbo(images, posterior, noise, trainable, bound, condition)
+        return self.negative_elbo(images, posterior, noise, trainable, bound, condition, for_prior)
 
     def gate_losses(self, images: Tensor, noise: Tensor, labels: Tensor = None) -> Tensor:
         """The loss by which LIMix's gate scores each image."""
@@ -188,8 +215,12 @@ class Component(keras.layers.Layer):
         trainable: PartNames = (),
         bound: str = "elbo",
         condition: Tensor = None,
+        for_prior: PriorInputs | None = None,
     ) -> Tensor:
-        """The loss of `call`, for a given posterior. A condition allows only one draw of z."""
+        """The loss of `call`, for a given posterior. A condition allows only one draw of z.
+
+        With `for_prior`, the fitted prior learns the codes too, and its own loss is added.
+        """
         codes = draw_from(posterior, noise)
         draws, count, latent = ops.shape(codes)
         outputs = self.decoder_outputs(ops.reshape(codes, (-1, latent)), trainable, condition)
@@ -202,35 +233,60 @@ class Component(keras.layers.Layer):
             reconstruction_loss = RECONSTRUCTION_LOSSES[self.network.likelihood](outputs, targets)
         beta = self.network.kl_weight
         if bound == "elbo":
-            return ops.mean(reconstruction_loss, axis=0) + beta * self.kl(posterior, codes)
-        log_ratio = self.log_ratio(posterior, codes)
-        if bound == "sampled_elbo":
-            return ops.mean(reconstruction_loss - beta * log_ratio, axis=0)
-        return log(draws) - ops.logsumexp(log_ratio - reconstruction_loss, axis=0)
+            losses = ops.mean(reconstruction_loss, axis=0) + beta * self.kl(posterior, codes)
+        elif bound == "sampled_elbo":
+            losses = ops.mean(reconstruction_loss - beta * self.log_ratio(posterior, codes), axis=0)
+        else:
+            log_ratio = self.log_ratio(posterior, codes, is_likelihood=not trainable)
+            losses = log(draws) - ops.logsumexp(log_ratio - reconstruction_loss, axis=0)
+        if self.fitted_prior and for_prior:
+            # A flow draws better images from the means. A density needs the codes' true spread.
+            fitted = codes[0] if self.network.is_density else posterior.loc
+            losses += self.fitted_prior.update(ops.stop_gradient(fitted), *for_prior)
+        return losses
 
-    def log_ratio(self, posterior: Distribution, codes: Tensor) -> Tensor:
-        """log p(z) − log q(z|x) for codes shaped (draws, images, latent)."""
-        if "prior" not in self.parts:
+    @property
+    def _elbo_trains_prior(self) -> bool:
+        return "prior" in self.parts and not self.fitted_prior
+
+    def log_ratio(
+        self, posterior: Distribution, codes: Tensor, is_likelihood: bool = False
+    ) -> Tensor:
+        """log p(z) − log q(z|x) for codes shaped (draws, images, latent).
+
+        A fitted prior is p(z) only in a likelihood, and takes no part in training the VAE.
+        """
+        if not (self._elbo_trains_prior or (self.fitted_prior and is_likelihood)):
             return ops.sum(prior().log_prob(codes) - posterior.log_prob(codes), axis=-1)
         log_prior = self.parts["prior"].log_prob(ops.reshape(codes, (-1, self.network.latent)))
         log_posterior = ops.sum(posterior.log_prob(codes), axis=-1)
         return ops.reshape(log_prior, ops.shape(log_posterior)) - log_posterior
 
     def kl(self, posterior: Distribution, codes: Tensor) -> Tensor:
-        """Each image's KL from the prior. For a learned prior, it is estimated from the codes."""
-        if "prior" in self.parts:
+        """Each image's KL in the ELBO. For a prior that the ELBO trains, the codes estimate it."""
+        if self._elbo_trains_prior:
             return -ops.mean(self.log_ratio(posterior, codes), axis=0)
         return divergence(posterior, prior())
 
-    def draw_codes(self, count: int, key: Tensor, sampling: str = "gaussian") -> Tensor:
+    def draw_codes(
+        self, count: int, key: Tensor, sampling: str = "gaussian", labels: Tensor = None
+    ) -> Tensor:
         """Codes from the prior, or from the Uniform(−1, 1) of the authors' scripts."""
         shape = (count, self.network.latent)
         if "prior" in self.parts:
             noise = normal(fold(key, 0), shape), uniform(fold(key, 1), (count,))
-            return self.parts["prior"].sample(*noise)
+            return self.parts["prior"].sample(*noise, *([labels] if self.fitted_prior else []))
         if sampling == "uniform":
             return 2 * uniform(key, shape) - 1
         return normal(key, shape)
+
+    def interpolate(self, ends: Tensor, shares: Tensor) -> Tensor:
+        """Codes that lie those shares of the way from one of the two `ends` to the other."""
+        line, latent = ends[:1] + shares[:, None] * (ends[1:] - ends[:1]), self.network.latent
+        if not self.fitted_prior:
+            return line
+        path = self.fitted_prior.interpolate(ends[:, :latent], shares)
+        return ops.concatenate([path, line[:, latent:]], axis=1)
 
     def draw_noise(self, count: int, key: Tensor, draws: int = 1) -> Tensor:
         return normal(key, (count, draws, self.noise_width))
@@ -246,10 +302,15 @@ class Component(keras.layers.Layer):
         return self.network.from_pixels(ops.cast(pixels, "float32"))
 
     def update_ema(self, other: "Component", share: float, names: Iterable[str] = PARTS) -> None:
-        """Moves the named parts' weights `share` of the way to those of `other`."""
+        """Moves the named parts' weights `share` of the way to those of `other`.
+
+        A fitted prior's statistics are copied, because eigenvectors cannot be averaged.
+        """
+        statistics = set(map(id, self.fitted_prior.statistics if self.fitted_prior else ()))
         for name in filter(self.parts.__contains__, names):
             for ema, goal in zip(self.parts[name].weights, other.parts[name].weights, strict=True):
-                ema.assign(_interpolate(ema.value, goal.value, ops.array(share, "float32")))
+                moved = ops.array(1 if id(ema) in statistics else share, "float32")
+                ema.assign(_interpolate(ema.value, goal.value, moved))
 
     def trainable_weights_of(self, names: Iterable[str] = PARTS) -> list[keras.Variable]:
         parts = [self.parts[name] for name in names if name in self.parts]

@@ -19,6 +19,7 @@ BATCH_SIZE = 64
 _DRAWS_AT_ONCE = 250
 _IMAGES_AT_ONCE = 32
 _CODES_AT_ONCE = 4096
+_STEPS_AT_ONCE = 16
 _LARGEST_BATCH = 1024
 _SHARE_OF_MEMORY = 1 / 16
 """The share of a GPU's memory for one batch's activations. Several runs may share the GPU."""
@@ -128,12 +129,34 @@ class Inference:
         return self.run(component, "decode", component.decode, codes, *images)
 
     def sample(
-        self, component: Component, count: int, rng: np.random.Generator, sampling: str
+        self,
+        component: Component,
+        count: int,
+        rng: np.random.Generator,
+        sampling: str,
+        labels: np.ndarray | None = None,
     ) -> np.ndarray:
-        # Each new count would compile the draw again.
-        drawn = ceil(count / _CODES_AT_ONCE) * _CODES_AT_ONCE
-        codes = component.draw_codes(drawn, backend.key(rng), sampling)
-        return self.decode(component, keras.ops.convert_to_numpy(codes)[:count])
+        """Draws images. `labels` gives the class of each."""
+        key = backend.key(rng)
+        if labels is None and "prior" not in component.parts:
+            # Each new count would compile the draw again.
+            drawn = ceil(count / _CODES_AT_ONCE) * _CODES_AT_ONCE
+            codes = keras.ops.convert_to_numpy(component.draw_codes(drawn, key, sampling))
+            return self.decode(component, codes[:count])
+
+        def draw(key: Tensor, rows: Tensor, labels: Tensor = None) -> Tensor:
+            return component.draw_codes(rows.shape[0], backend.fold(key, rows[0]), sampling, labels)
+
+        given = [] if labels is None else [labels.astype(np.int32)]
+        compiled = self.compiled(component, ("draw", sampling, len(given)), draw)
+        size, rows = self.batch_for(component, count, self.batch_size), np.arange(count, dtype="i4")
+        return self.decode(component, in_batches(partial(compiled, key), size, rows, *given))
+
+    def interpolate(self, component: Component, ends: np.ndarray, steps: int) -> np.ndarray:
+        """Images on the way from one of two codes to the other, with both ends."""
+        compiled = self.compiled(component, "interpolate", component.interpolate)
+        shares = np.linspace(0, 1, steps, dtype=np.float32)
+        return self.decode(component, in_batches(partial(compiled, ends), _STEPS_AT_ONCE, shares))
 
     def compiled(
         self,

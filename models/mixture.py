@@ -59,6 +59,8 @@ class Mixture(keras.Model):
         if parent is not None:
             for name in parts.keys() & set(copied):
                 parts[name].set_weights(parent.parts[name].get_weights())
+            if component.fitted_prior and "prior" in copied and companion is None:
+                component.fitted_prior.restart()
         if companion is None:
             self.components.append(component)
         else:

@@ -80,6 +80,9 @@ class Network:
     """The components' class, by its name in `mixture.py`."""
     has_vae: bool = True
     prior: str = "gaussian"
+    flow_width: int = 80
+    block_latents: int | None = None
+    """The grid VAE's number of latents for each block of pixels, if it is not the usual one."""
     recipe: Any = field(default=None, compare=False, repr=False)
     """The run's settings, so that a user's network or prior can read a flag of their method."""
 
@@ -104,6 +107,11 @@ class Network:
     @property
     def latent(self) -> int:
         return 50
+
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        """The latents' rows, columns and channels. A dense VAE's lie at a single place."""
+        return 1, 1, self.latent
 
     @property
     def pixel_range(self) -> tuple[float, float]:
@@ -189,6 +197,11 @@ class Network:
         if not self.has_classifier:
             return vae
         return vae + (CLASSIFIER[:2] if self._has_unshared_classifier else CLASSIFIER)
+
+    @property
+    def is_density(self) -> bool:
+        """Whether p(x|z) is normalised, so that the model has a likelihood."""
+        return self.likelihood == "bernoulli" or "likelihood" in self.parts
 
     @property
     def has_classifier(self) -> bool:

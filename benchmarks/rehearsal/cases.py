@@ -44,6 +44,7 @@ _SMALL_AND_GROWING: dict[str, Any] = {
     "change_threshold": 0.01,
     "trial_images": 8,
 }
+_FLOW: dict[str, Any] = {"prior": "flow", "conditional": True, "flow_width": 4}
 _PAIRS = "maps,facades,edges2shoes"
 _TASKS = "mnist,fashion_mnist,mnist+mirror"
 _STREAM = "mnist+together=5,fashion_mnist+shuffle"
@@ -86,6 +87,7 @@ def quick() -> list[Case]:
         case("classification", "replay", on_tasks=True, cosine_decay=True),
         case("classification", "ewc", on_tasks=True),
         case("density", "dynamic_ocm"),
+        case("generation", "shift", network="grey_grid", width=1 / 64, **_FLOW),
         case("classification", "derpp"),
         case("classification", "gss", deterministic=True),
         case("classification", "srda", backbone="patches", patches=4),
@@ -103,6 +105,8 @@ def everything() -> list[Case]:
     variants = [
         case("reconstruction", "limix", network="convolutional", **narrow),
         case("reconstruction", "limix", network="grid", likelihood="calibrated", **narrow),
+        case("reconstruction", "limix", network="grid", **narrow, **_FLOW),
+        case("density", "shift", prior="fitted"),
         case("reconstruction", "limix", deterministic=True),
         case("classification", "limix", on_tasks=True, classifier="cvae"),
         case("classification", "replay", on_tasks=True, analysis=True),

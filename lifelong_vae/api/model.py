@@ -183,7 +183,7 @@ class Model:
 
     @property
     def classes(self) -> list[float | str]:
-        """What `predict` can answer. If a stream's sources share a label, each has its source."""
+        """The labels learned so far. If a stream's sources share a label, each has its source."""
         return distinct_labels(self._live.classes) if self._state else []
 
     @property
@@ -272,7 +272,12 @@ class Model:
             raise InputError(f"codes need rows of {width + marks} numbers{hint}, not {codes.shape}")
         makers = codes[:, width:].argmax(axis=1) if marks else np.full(len(codes), component or 0)
         latents, decode = codes[:, :width].astype(np.float32), self._live.predictor.inference.decode
-        return self._made_by(makers, lambda maker, rows: decode(maker, latents[rows]))
+        network = self.mixture.network
+        pixels = np.empty((len(codes), *network.image_shape), network.pixel_dtype)
+        for number in np.unique(makers).tolist():
+            rows = makers == number
+            pixels[rows] = network.as_pixels(decode(self._component(number), latents[rows]))
+        return self._in_users_units(pixels)
 
     def score(self, images: ArrayLike) -> dict[str, np.ndarray]:
         """Each image's log-likelihoods under a density, or else its reconstruction's scores."""
@@ -285,17 +290,41 @@ class Model:
         weights, draws = live.predictor.mixture_weights(), live.settings.test_draws
         return batch.likelihood_scores(draws, weights, getattr(live.backbone, "log_jacobian", 0))
 
-    def sample(self, count: int, component: int | None = None, seed: int = 0) -> np.ndarray:
-        """Draws images from that component, or else from the whole mixture."""
+    def sample(
+        self, count: int, component: int | None = None, seed: int = 0, label: Any = None
+    ) -> np.ndarray:
+        """Draws images from that component, or else from the whole mixture.
+
+        `label` is one of `classes`, for a generator that was given labels.
+        """
         self._require("sample")
         rng, count = generator(_whole_number(seed, "seed"), "sample"), _whole_number(count, "count")
         check_fits(4 * count * prod(self.image_shape), f"{count:,} samples", "ask for fewer")
-        method = self._live.predictor
-        makers = rng.choice(self.components, count, p=method.mixture_weights())
         if component is not None:
-            makers[:] = self.mixture.components.index(self._component(component))
-        sampling, draw = self._live.settings.sampling_of_prior, method.inference.sample
-        return self._made_by(makers, lambda k, rows: draw(k, int(rows.sum()), rng, sampling))
+            self._component(component)
+        labels = None if label is None else np.full(count, self._class_to_draw(label, component))
+        return self._in_users_units(
+            self._live.predictor.sampler.draw(count, rng, labels, component)
+        )
+
+    def interpolate(self, a: ArrayLike, b: ArrayLike, steps: int = 10) -> np.ndarray:
+        """`steps` images from the reconstruction of `a` to that of `b`.
+
+        The one component that suits both best makes them all, so the path has no jump.
+        """
+        self._require("interpolate")
+        if _whole_number(steps, "steps") < 2:
+            raise InputError(f"steps must be at least 2, for the two ends, not {steps}")
+        check_fits(4 * steps * prod(self.image_shape), f"{steps:,} images", "ask for fewer steps")
+        is_batch = [
+            np.shape(end)[:1] == (1,) and np.ndim(end) > len(self.image_shape) for end in (a, b)
+        ]
+        ends = self._read(
+            [end[0] if batched else end for end, batched in zip((a, b), is_batch, strict=True)]
+        )
+        component = self.mixture.components[ends.routes()[1]]
+        path = ends.inference.interpolate(component, ends.codes(component), steps)
+        return self._in_users_units(self.mixture.network.as_pixels(path))
 
     def translate(self, images: ArrayLike, component: int = 0) -> np.ndarray:
         """Translates the images with that component, from z = 0."""
@@ -362,13 +391,25 @@ class Model:
             raise InputError(f"component must be from 0 to {self.components - 1}, not {number}")
         return self.mixture.components[number]
 
-    def _made_by(self, makers: np.ndarray, images: Any) -> np.ndarray:
-        """Fills each row with `images(component, rows)`, by the component that `makers` names."""
-        network, live = self.mixture.network, self._live
-        pixels = np.empty((len(makers), *network.image_shape), network.pixel_dtype)
-        for number in np.unique(makers).tolist():
-            rows = makers == number
-            pixels[rows] = network.as_pixels(images(self._component(number), rows))
+    def _class_to_draw(self, label: Any, component: int | None) -> int:
+        counts, classes = self._live.predictor.sampler.class_counts(), self.classes
+        if not counts.any():
+            raise InputError(
+                f"{self.run_dir or 'this model'} cannot draw a chosen class, because its generator "
+                'was given no labels; train with labels, prior="flow" and conditional=True'
+            )
+        is_known = counts.any(axis=0) if component is None else counts[component] > 0
+        known = [name for name, drawable in zip(classes, is_known, strict=False) if drawable]
+        if np.ndim(label) or label not in known:
+            whose = "the model" if component is None else f"component {component}"
+            shown = ", ".join(map(repr, known[:20])) + (", …" if len(known) > 20 else "")
+            raise InputError(
+                f"label must be a class that {whose} has learned ({shown}), not {label!r}"
+            )
+        return classes.index(label)
+
+    def _in_users_units(self, pixels: np.ndarray) -> np.ndarray:
+        live = self._live
         return live.backbone.restored(pixels) if live.settings.has_vectors else pixels
 
     def _read(self, images: ArrayLike, kind: Any = None) -> UserImages:

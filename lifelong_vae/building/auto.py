@@ -4,18 +4,22 @@ from typing import Any
 
 from lifelong_vae.building.scripts import Script
 from lifelong_vae.experiments.flags import Values, as_flag
-from lifelong_vae.experiments.settings import Settings
+from lifelong_vae.experiments.settings import FITTED_PRIORS, Settings
 
 PRINTED = (
     *("objective", "backbone", "patches", "network", "image_size", "likelihood", "batch_size"),
-    *("learning_rate", "epochs", "min_updates", "gate"),
+    *("learning_rate", "epochs", "steps_per_batch", "min_updates", "gate", "prior"),
 )
-KEPT = (*PRINTED, "width", "kl_weight", "beta_1", "cosine_decay", "replay_images", "sampling")
+KEPT = (
+    *(*PRINTED, "width", "kl_weight", "beta_1", "cosine_decay", "replay_images", "sampling"),
+    *("conditional", "block_latents", "memory_budget", "short_term_size", "long_term_size"),
+)
 """A resumed run keeps these settings, even if a later release would choose other values."""
 _LAYER_FLAGS = {"network", "classifier_layers", "grey", "width", "classifier_width", "augment"}
 _LARGEST_SIDES = {"grid": 128, "patches": 32, "backbone": 224, "density": 32, "other": 64}
 _SMALLEST_SIDE = 12
 _PIXELS_PER_STEP = 32 * 32**2
+_GENERATOR_STEPS = 6000
 
 
 def with_kind_of_model(script: Script, chosen: Values) -> Values:
@@ -42,6 +46,9 @@ def with_kind_of_model(script: Script, chosen: Values) -> Values:
     suits_grid = script.config_of(method).suits_grid and not has_vectors
     if objective in ("reconstruction", "generation") and suits_grid:
         defaults["network"] = "grid" if is_colour else "grey_grid"
+        defaults["prior"] = "flow"
+    if (defaults | chosen).get("prior") in FITTED_PRIORS and objective != "classification":
+        defaults["conditional"] = script.config_of(method).takes_labels
     return {**defaults, **chosen}
 
 
@@ -76,6 +83,9 @@ def data_defaults(settings: Settings, chosen_size: int | None) -> Values:
     if model == "grid":
         batch_size = 2 * _PIXELS_PER_STEP // (chosen_size or size["image_size"]) ** 2
         defaults |= {"batch_size": max(8, min(32, batch_size)), "min_updates": 2000}
+        if is_stream and settings.prior == "flow":
+            batches = shape.images / defaults["batch_size"]
+            defaults["steps_per_batch"] = max(1, min(12, round(_GENERATOR_STEPS / batches)))
     if is_stream:
         defaults["extractor"] = "none"
         if model == "other" and shape.channels > 1 and settings.network == "grey":

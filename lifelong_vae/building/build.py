@@ -46,6 +46,8 @@ def network_for(settings: Settings, classes: int = 0, features: int = 0) -> Netw
         values["classes"] = classes or (100 if settings.experiment.endswith("cifar100") else 10)
         values["has_vae"] = settings.generative
         values["batch_norm"] |= values["classifier_layers"] == "resnet"
+    elif settings.conditional:
+        values["classes"] = classes
     return settings.network_type(**values)
 
 

@@ -19,6 +19,7 @@ _OTHER_WORDS = (
     "backbone",
     "vectors",
     "grid",
+    "flow",
     "few_images",
 )
 

@@ -42,7 +42,7 @@ class _Evaluation(Execution, Places):
         "Print how well the model's novelty score tells these sources' test images from its own, "
         "or from those of --on.",
     )
-    extractor: str | None = setting(None, "Generation: use this feature extractor instead.")
+    extractor: str | None = setting(None, "Score samples with this feature extractor.")
 
 
 @contextmanager

@@ -115,6 +115,7 @@ class Learner:
             if stage.boundaries and begins_task:
                 self.log(method.begin_task())
             self.log(method.begin(stage.examples))
+            method.note_arrivals(stage.examples)
             method.check_limits()
             progress.begun = True
             yield Moment.AFTER_BEGIN

@@ -85,12 +85,16 @@ class Lesson:
                 with flops.counted_by(None) if first % block else nullcontext():
                     extras |= self.supply(key, first - first % block)
             ends = period - first % period, block - first % block, self.steps - first
-            count = min(self.loop.chunk_length, longest_chunk, *ends)
+            refits = (prior.steps_until_refit for prior in self.loop.fitted_priors)
+            count = min(self.loop.chunk_length, longest_chunk, *ends, *refits)
             rows = self.rows(first, count)
             if piece:
                 columns = _on_device(self.examples[rows.ravel()], piece)
                 rows = np.arange(rows.size).reshape(rows.shape)
-            yield self.loop.run(self.first_step + first, rows, key, columns, extras)
+            losses = self.loop.run(self.first_step + first, rows, key, columns, extras)
+            for prior in self.loop.fitted_priors:
+                prior.after_steps(count)
+            yield losses
             first += count
 
     @property

@@ -62,6 +62,7 @@ class Loop:
         places = {id(variable): place for place, variable in enumerate(self._variables)}
         trained = [weight for optimizer in optimizers.values() for weight in optimizer.weights]
         form = tuple((places[id(variable)], variable.shape) for variable in held + trained)
+        self.fitted_priors = _fitted_priors(models, trained)
         fresh = Compilation(models[0].convolutional)
         self.compilation = fresh if alike is None else alike.setdefault(form, fresh)
 
@@ -107,6 +108,18 @@ class Loop:
         steps_per_second = count / (time.perf_counter() - started)
         self.chunk_length = int(np.clip(CHUNK_SECONDS * steps_per_second, 1, _LONGEST_CHUNK))
         return losses
+
+
+def _fitted_priors(models: Sequence[Component], trained: Sequence[Variable]) -> list[Any]:
+    """The fitted priors of those models whose decoders are being trained."""
+    moved = set(map(id, trained))
+    return list(
+        {
+            id(model.fitted_prior): model.fitted_prior
+            for model in models
+            if model.fitted_prior and moved & set(map(id, model.parts["decoder_head"].weights))
+        }.values()
+    )
 
 
 def row_of(column: Tensor, number: Tensor) -> Tensor:

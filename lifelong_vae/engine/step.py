@@ -97,9 +97,19 @@ class Step:
         options = {"trainable": self.trainable, "labels": batch.labels}
         if self.objective == "model":
             optional = {"bound": self.bound, "trunk_outputs": batch.get("trunk_outputs")}
+            optional["for_prior"] = self.prior_inputs(batch)
             options |= {name: value for name, value in optional.items() if value is not None}
         _, losses = self.model.objectives()[self.objective]
         return batch.loss_weights * losses(batch.images, batch["noise"], **options)
+
+    def prior_inputs(self, batch: Batch) -> Any:
+        """The `for_prior` of the model's loss, or None if this step trains no fitted prior."""
+        from lifelong_vae.models.component import PriorInputs
+
+        if not (self.model.fitted_prior and "prior" in self.trainable):
+            return None
+        weights = batch.loss_weights * ops.ones(batch.images.shape[:1])
+        return PriorInputs(batch.labels, weights, backend.fold(backend.fold(self.key, 4), 2000))
 
     def logits(self, batch: Batch, model: Component | None = None) -> Tensor:
         """The logits of the model in training, or of another one, which runs in inference mode."""

@@ -3,11 +3,13 @@
 _HIGHER_IS_BETTER = {
     *("accuracy", "routing_accuracy", "anytime_accuracy", "worst_case_accuracy"),
     *("backward_transfer", "forward_transfer", "inception_score"),
+    *("sample_precision", "sample_recall"),
     *("log_likelihood", "log_likelihood_mixture", "elbo"),
     *("ssim", "ssim_standard", "psnr", "psnr_standard"),
 }
 _LOWER_IS_BETTER = {
     *("mse", "mse_per_pixel", "mse_at_zero", "kl", "fid", "mean_forgetting"),
+    *("sample_fid", "sample_kid"),
     *("cost", "memory", "parameters", "components", "updates"),
 }
 _FREE_OF_PIXELS = ("accuracy", "cost", "memory", "parameters", "components", "updates")
@@ -17,6 +19,10 @@ _UNITS = {
     "log_likelihood_mixture": ("test_draws",),
     "fid": ("extractor",),
     "inception_score": ("extractor",),
+    "sample_kid": ("extractor",),
+    **dict.fromkeys(
+        ["sample_fid", "sample_precision", "sample_recall"], ("extractor", "sample_images")
+    ),
 }
 
 

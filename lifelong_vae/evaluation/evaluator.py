@@ -11,13 +11,16 @@ import numpy as np
 
 from lifelong_vae.engine.learner import Learner, Moment
 from lifelong_vae.engine.records import Record, events
-from lifelong_vae.evaluation import continual
+from lifelong_vae.evaluation import continual, feature_scores, neighbours
 from lifelong_vae.evaluation.metrics import METRICS_BY_OBJECTIVE, means
 from lifelong_vae.evaluation.scenario import Scenario
 from lifelong_vae.evaluation.schedule import ScoredTask
 from lifelong_vae.evaluation.score_cache import ScoreCache, Scores
 from lifelong_vae.evaluation.scored_images import ScoredImages, likeliest
+from lifelong_vae.evaluation.task_samples import TaskSamples
 from lifelong_vae.models.mixture import Mixture
+
+_IMAGES_FOR_COPYING = 256
 
 
 class Evaluator(ABC):
@@ -77,6 +80,12 @@ class Evaluator(ABC):
     def source_scores(self, source: int) -> Scores:
         return self.metric.of_mixture(self.test_images(source))
 
+    def task_samples(self, tasks: int) -> TaskSamples:
+        """The model's samples as it is now, once it has learned so many tasks."""
+        assignments = getattr(self, "assignments", None)
+        learned = self.schedule.tasks[:tasks]
+        return TaskSamples(self.scenario, self.method.sampler, learned, assignments)
+
     def task_end(self, number: int) -> Record:
         """A row of the forgetting matrix, and for forward transfer the next task's accuracy."""
         tasks = self.schedule.tasks
@@ -85,6 +94,8 @@ class Evaluator(ABC):
         is_before_next = number + 1 < len(tasks) and tasks[number].end < tasks[number + 1].end
         if self._measures_transfer and is_before_next:
             record["ahead"] = self.task_score(tasks[number + 1])
+        if self.scenario.extractor and number + 1 < len(tasks):
+            record |= feature_scores.when_learned(self, self.scenario.extractor, number)
         return record
 
     @property
@@ -100,11 +111,19 @@ class Evaluator(ABC):
         self.final_scores = list(map(self.source_scores, numbers))
         sizes = [len(source.test.pixels) for source in self.scenario.sources]
         trivial = self._overall(list(map(self.metric.trivial_score, numbers)), sizes)
-        return {
+        metrics = {
             **self.summary(self.final_scores),
             **self._forgetting_and_transfer(),
             "trivial": {"name": self.metric.trivial_guess, self.metric.name: trivial},
         }
+        if self.scenario.can_sample and self.mixture.components[0].fitted_prior:
+            test, _, samples = self.task_samples(0).overall(_IMAGES_FOR_COPYING)
+            metrics["nearest_training_image"] = neighbours.copying(
+                samples, test, self.scenario.sources
+            )
+        if self.scenario.extractor:
+            feature_scores.add_feature_scores(metrics, self, self.scenario.extractor)
+        return metrics
 
     def summary(self, scores: Sequence[Scores], names: Sequence[str] = ()) -> dict[str, Any]:
         """A row for each source, or for each of the `names`, and the overall means."""

@@ -1,5 +1,6 @@
-"""The networks whose features and logits make FID and the Inception Score."""
+"""The networks whose features make FID and KID, and whose logits make the Inception Score."""
 
+import hashlib
 import importlib.util
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from lifelong_vae.data import cache
 from lifelong_vae.data.errors import InputError, warn
 from lifelong_vae.data.named import inception
 from lifelong_vae.data.tasks import Task
@@ -17,65 +19,94 @@ from lifelong_vae.experiments.options import Places
 from lifelong_vae.models import backend
 from lifelong_vae.models.networks import ConvBlock, DenseBlock, Stack, seeded
 
-_INCEPTION_WIDTHS = (2048, 1008)
-_BATCH_SIZE = 32
+_INCEPTION_WIDTHS = ((2048, 1008), (2048, 0))
+"""The features and the logits of the 2015 network, which some copies lack."""
+_BATCH_SIZE = 16
+_MOST_KNOWN = 20_000
 
 Forward = Callable[[np.ndarray], Any]
-"""Maps colour images of any size, as floats from 0 to 255, to their features and logits."""
+"""Maps colour images of any size, as floats from 0 to 255, to their features and any logits."""
 
 
 class Extractor:
     def __init__(self, name: str, forward: Forward, is_saved_model: bool = False) -> None:
         self.name, self._forward = name, forward
-        features, logits = self(np.zeros((1, 32, 32, 3), np.uint8))
+        self._known: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
+        """The latest images' outputs, by their hashes. A frozen component repeats its samples."""
+        features, logits = self(np.arange(32 * 32 * 3).astype(np.uint8).reshape(1, 32, 32, 3))
+        self._fingerprint = _digest(features)
         self.features = features.shape[1]
-        self.is_inception = is_saved_model and (self.features, logits.shape[1]) == _INCEPTION_WIDTHS
+        self.is_inception = is_saved_model and (self.features, logits.shape[1]) in _INCEPTION_WIDTHS
         """Whether it has the 2015 network's signature and widths, as the paper's scores need."""
 
     def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the features and the logits, with a row for each image."""
+        """Returns each image's features and its logits, of which there may be none."""
+        keys = list(map(_digest, pixels))
+        if len(self._known) > _MOST_KNOWN:
+            self._known.clear()
+        if new := {key: row for row, key in enumerate(keys) if key not in self._known}:
+            outputs = zip(*self._outputs(pixels[list(new.values())]), strict=True)
+            self._known.update(zip(new, outputs, strict=True))
+        features, logits = map(np.stack, zip(*map(self._known.__getitem__, keys), strict=True))
+        return features, logits
+
+    def of_real(self, pixels: np.ndarray) -> np.ndarray:
+        """The features of test or training images. They are kept on disk for other runs."""
+
+        def compute() -> cache.NamedArrays:
+            return dict(zip(("features", "logits"), self(pixels), strict=True))
+
+        kept = cache.load_or_compute((self._fingerprint, _digest(pixels)), (), compute)
+        outputs = zip(kept["features"], kept["logits"], strict=True)
+        self._known.update(zip(map(_digest, pixels), outputs, strict=True))
+        return kept["features"]
+
+    def _outputs(self, pixels: np.ndarray) -> list[np.ndarray]:
         colour = np.broadcast_to(pixels, (*pixels.shape[:3], 3))
         # The last batch is filled up, since each new size would be compiled again.
         batches = np.resize(np.arange(len(colour)), (ceil(len(colour) / _BATCH_SIZE), _BATCH_SIZE))
-        outputs = (self._forward(colour[rows].astype(np.float32)) for rows in batches)
-        features, logits = (
-            np.concatenate(parts).reshape(batches.size, -1)[: len(pixels)]
-            for parts in zip(*outputs, strict=True)
-        )
-        if not (np.isfinite(features).all() and np.isfinite(logits).all()):
+        by_batch = (self._forward(colour[rows].astype(np.float32)) for rows in batches)
+        joined = map(np.concatenate, zip(*by_batch, strict=True))
+        outputs = [side.reshape(batches.size, side[0].size)[: len(pixels)] for side in joined]
+        if not all(np.isfinite(side).all() for side in outputs):
             raise InputError("its outputs are not finite")
-        return features, logits
+        return outputs
+
+
+def _digest(array: np.ndarray) -> bytes:
+    return hashlib.sha256(str(array.shape).encode() + array.tobytes()).digest()
 
 
 def extractor_for(settings: Any, sources: Sequence[Task], places: Places) -> Extractor | None:
     """A run loads its extractor before training, so that any trouble with it shows early."""
-    images = sum(len(source.test.pixels) for source in sources[: settings.extracted_sources])
-    if settings.extractor == "none":
+    if not settings.uses_extractor:
         return None
-    if images < 2:
-        warn("one test image has no covariance, so there will be no fid or inception_score")
+    if sum(len(source.test.pixels) for source in sources) < 2:
+        warn("one test image has no covariance, so there will be no FID")
         return None
     extractor = None
     with warning_on_failure(settings.extractor):
         extractor = load_extractor(settings.extractor, places.data_dir, places.download)
-    if extractor and images <= extractor.features:
-        warn(
-            f"{images} test images are too few for the covariance of {extractor.features} "
-            "features, so fid and inception_score will be rough"
-        )
+    if extractor and settings.objective == "generation":
+        images = sum(len(source.test.pixels) for source in sources[: settings.extracted_sources])
+        if images <= extractor.features:
+            warn(
+                f"{images} test images are too few for the covariance of {extractor.features} "
+                "features, so compare an FID only with others on as many images"
+            )
     return extractor
 
 
 @contextmanager
 def warning_on_failure(name: str) -> Iterator[None]:
-    """An extractor that fails costs the run only FID and the Inception Score."""
+    """An extractor that fails costs the run only the scores that need it."""
     try:
         yield
     except Exception as error:  # Hubs and model loaders raise errors of any type.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         warn(
-            f"inception_score and fid will not be measured, as the extractor {name} cannot be "
-            f"used: {cause}. evaluate.py can add them later"
+            f"FID and the like will not be measured, as the extractor {name} cannot be used: "
+            f"{cause}. evaluate.py can add them later"
         )
 
 
@@ -99,7 +130,7 @@ def _saved_model(folder: Path) -> Forward:
 
     def forward(images: np.ndarray) -> Any:
         outputs = model(tf.constant(images / 127.5 - 1))
-        return outputs["pool_3"], outputs["logits"]
+        return outputs["pool_3"], outputs.get("logits", np.zeros((len(images), 0), np.float32))
 
     return forward
 

@@ -14,7 +14,7 @@ from lifelong_vae.building.scripts import STREAM
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.data.images import whole
-from lifelong_vae.data.labels import Class, known_classes, number_classes
+from lifelong_vae.data.labels import Class, known_classes, number_classes, optional_classes
 from lifelong_vae.data.limits import check_fits
 from lifelong_vae.data.selection import Edition
 from lifelong_vae.data.sources import Source
@@ -73,6 +73,9 @@ class Scenario(ABC):
             by_source, by_task = settings.kind == "stream", getattr(settings, "has_heads", False)
             numbered = number_classes(sources, by_source, self.classes, by_task)
             self.train_labels, self.test_labels, self.classes = numbered
+        elif settings.conditional and purpose != "other_data":
+            by_source = settings.kind == "stream"
+            self.train_labels, self.classes = optional_classes(sources, by_source, self.classes)
         self.stages = self.arrange()
 
         self.backbone = inherited.backbone or backbone_for(settings)
@@ -101,6 +104,12 @@ class Scenario(ABC):
             end = int(min(first + method.stages_at_once, total, next_look(first), *task_ends))
             examples: Any = self.stages[first] if end == first + 1 else self.stages[first:end]
             yield Stage(examples, end - first, end == total, self.boundaries, largest)
+
+    @property
+    def can_sample(self) -> bool:
+        """Whether the model draws images from its prior alone."""
+        network = self.network
+        return network.has_vae and network.family != "translator" and not self.backbone
 
     @property
     def passes(self) -> int:
@@ -139,6 +148,7 @@ class Scenario(ABC):
     def _auxiliary(self, settings: Settings) -> Self:
         auxiliary = copy(self)
         auxiliary.settings, auxiliary.is_auxiliary, auxiliary.boundaries = settings, True, ()
+        auxiliary.extractor = None
         return auxiliary
 
 
@@ -153,7 +163,7 @@ class TaskScenario(Scenario):
             return [Examples(pixels=pairs[..., 3:], labels=pairs[..., :3]) for pairs in images]
         if self.train_labels is None:
             return list(map(Examples, images))
-        if self.purpose == "train" or self.settings.analysis:
+        if self.purpose == "train" or self.settings.stored.get("analysis"):
             images = list(map(whole, images))  # Otherwise the backbone need not run on them.
         return list(map(Examples, images, self.train_labels))
 
@@ -287,6 +297,6 @@ def load_scenario(
     sources = load_tasks(settings.sources, selection, *where)
     scenario_type = StreamScenario if is_stream else TaskScenario
     scenario = scenario_type(settings, sources, inherited, purpose)
-    if settings.objective == "generation":
+    if scenario.can_sample:
         scenario.extractor = extractor_for(settings, sources, places)
     return scenario

@@ -9,7 +9,6 @@ from lifelong_vae.engine.learner import Moment
 from lifelong_vae.engine.records import Record, events
 from lifelong_vae.evaluation import continual
 from lifelong_vae.evaluation.evaluator import Evaluator
-from lifelong_vae.evaluation.feature_scores import add_feature_scores
 from lifelong_vae.evaluation.metrics import means
 from lifelong_vae.evaluation.schedule import ScoredTask
 from lifelong_vae.evaluation.scored_images import ScoredImages
@@ -119,8 +118,6 @@ class StreamEvaluator(Evaluator):
         if matrix := metrics.get("forgetting", {}).get("accuracy"):
             later = [point["earlier_tasks"] for point in points]
             metrics["worst_case_accuracy"] = continual.worst_case_accuracy(matrix, later)
-        if self.scenario.extractor:
-            add_feature_scores(metrics, self, self.scenario.extractor)
         return metrics
 
     def _points_expected(self) -> int:

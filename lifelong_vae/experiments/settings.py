@@ -17,6 +17,7 @@ SCALES = ("paper", "small", "tiny")
 """The scales at which the papers' experiments run."""
 SMALLEST_FOR_SSIM = 11
 GRIDS = ("grid", "grey_grid")
+FITTED_PRIORS = ("fitted", "flow")
 _HUB_MODEL = r"hf://[\w.-]+/[\w.-]+"
 
 
@@ -69,6 +70,8 @@ class Settings(Flags):
     suits_grid: ClassVar[bool] = True
     """Whether `--scale=auto` may give it the grid VAE: it needs neither good samples nor a loss in
     the papers' units."""
+    takes_labels: ClassVar[bool] = False
+    """Whether it can train a generator with labels, under `--conditional`."""
     variant: ClassVar[Variant] = Variant()
     needs_gpu: ClassVar[bool] = True
     """Whether the paper's scale is too slow for a CPU."""
@@ -156,6 +159,16 @@ class Settings(Flags):
         choices=("crop", "stretch", "pad"),
     )
     curve_images: int = setting(512, "Images scored for each point of a curve.", at_least=1)
+    extractor: str = setting(
+        "none",
+        "The network whose features give FID, KID, precision and recall: inception, which is "
+        "looked for in --data_dir; a SavedModel's folder; hf://OWNER/MODEL; random; or none.",
+    )
+    sample_images: int = setting(
+        1000,
+        "The samples, and the test images of each source, that sample_fid and the like compare.",
+        at_least=2,
+    )
     precision: str = setting(
         "float32",
         "mixed_bfloat16 runs the layers in bfloat16. Weights, sums and likelihoods stay float32.",
@@ -171,8 +184,22 @@ class Settings(Flags):
     )
     prior: str = setting(
         "gaussian",
-        "Each component's p(z): the standard normal, or a learned prior of your own.",
+        "Each component's p(z): the standard normal; a Gaussian that is fitted to the codes; a "
+        "flow that corrects that Gaussian, and draws the best samples; or a prior of your own.",
         choices=PRIORS,
+        of="model",
+    )
+    conditional: bool = setting(
+        False,
+        "Give a fitted or flow prior the labels of any images that have them, so that it can "
+        "draw a chosen class.",
+        of="model",
+    )
+    flow_width: int = setting(80, "The channels of the flow's network.", at_least=1, of="model")
+    block_latents: int | None = setting(
+        None,
+        "The grid VAE's latents for each 4×4 block. With none, 6 for colour and 2 for grey.",
+        at_least=1,
         of="model",
     )
     deterministic: bool = setting(False, "Make a GPU repeat its results exactly, more slowly.")
@@ -193,6 +220,10 @@ class Settings(Flags):
             raise InputError("--backbone is for images, and these are vectors")
         if self.has_vectors and self.objective in ("generation", "translation"):
             raise InputError(f"{self.objective} is for images; vectors take --objective=density")
+        if self.conditional and self.prior not in FITTED_PRIORS:
+            raise InputError("--conditional needs --prior=fitted or --prior=flow")
+        if self.conditional and not self.takes_labels:
+            raise InputError(f"--method={self.method} keeps no labels, so cannot be --conditional")
         if not (self.generative or self.discriminative):
             raise InputError("a Config must be generative, discriminative or both")
 
@@ -206,7 +237,11 @@ class Settings(Flags):
     @property
     def advantages(self) -> list[str]:
         """What the method is given that others are not. Every table of its results says so."""
-        return [f"given a pretrained backbone, {self.backbone}"] if self.is_pretrained else []
+        given = {
+            f"given a pretrained backbone, {self.backbone}": self.is_pretrained,
+            "given any class labels": self.conditional and self.objective != "classification",
+        }
+        return [words for words, holds in given.items() if holds]
 
     def implied(self, chosen: Values) -> Values:
         """Other settings that the chosen flags imply. They also apply under `--continue_from`."""
@@ -262,6 +297,7 @@ class Settings(Flags):
             "backbone": self.has_features,
             "vectors": self.has_vectors,
             "grid": self.has_grid,
+            "flow": self.prior == "flow",
             "few_images": self.shape and self.shape.images < 10_000,
         }
         always = {self.sources_flag, self.objective, self.scale, self.base_experiment}
@@ -321,6 +357,10 @@ class Settings(Flags):
     def sampling_of_prior(self) -> str:
         """How to draw z for a sample. A stream's model is trained on the Gaussian prior alone."""
         return "gaussian" if self.kind == "stream" else self.stored["sampling"]
+
+    @property
+    def uses_extractor(self) -> bool:
+        return self.extractor != "none"
 
     @property
     def has_grid(self) -> bool:

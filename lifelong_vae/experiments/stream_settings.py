@@ -129,11 +129,7 @@ class StreamSettings(Settings):
         "Also train a VAE that remembers everything, and measure transfer against it.",
         of="data",
     )
-    extractor: str = setting(
-        "inception",
-        "Generation: the extractor for inception_score and fid. inception, which is looked for "
-        "in --data_dir; a SavedModel's folder; hf://OWNER/MODEL; random; or none.",
-    )
+    extractor: str = "inception"
     extracted_sources: int | None = setting(
         None,
         "Generation: inception_score and fid cover only this many sources, from the first.",
@@ -169,6 +165,17 @@ class StreamSettings(Settings):
             "given all the tasks shuffled together": self.shuffled_passes,
         }
         return [*(words for words, holds in given.items() if holds), *super().advantages]
+
+    @property
+    def uses_extractor(self) -> bool:
+        """The papers score samples only for generation. Any learned prior is for samples too."""
+        is_generator = self.objective == "generation" or self.prior != "gaussian"
+        return super().uses_extractor and is_generator
+
+    def implied(self, chosen: Values) -> Values:
+        """`--epochs` lifts the number of steps that `--scale=auto` gives a flow."""
+        lifts = self.scale == "auto" and self.prior == "flow" and "epochs" in chosen
+        return {"steps_per_batch": None} if lifts else {}
 
     @property
     def training_bound(self) -> str:

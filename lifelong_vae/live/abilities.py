@@ -10,12 +10,12 @@ def abilities_of(live: Any) -> set[str]:
     generates = network.has_vae and not (translates or live.settings.has_backbone)
     encodes = network.has_vae and network.family not in ("gan", "translator")
     conditions = {
-        "predict_proba": network.classes,
+        "predict_proba": live.settings.objective == "classification",
         "translate": translates,
         "route": not translates,
         "novelty": live.detector is not None,
         "sample": generates,
         **dict.fromkeys(["encode", "component_weights"], encodes),
-        **dict.fromkeys(["reconstruct", "decode", "score"], encodes and generates),
+        **dict.fromkeys(["reconstruct", "decode", "score", "interpolate"], encodes and generates),
     }
     return {name for name, holds in conditions.items() if holds}

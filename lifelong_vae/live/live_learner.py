@@ -14,7 +14,7 @@ import numpy as np
 from lifelong_vae.building.build import build, network_for
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.examples import Examples
-from lifelong_vae.data.labels import ARRAYS, Class, distinct_labels, number_arriving
+from lifelong_vae.data.labels import ARRAYS, NO_LABEL, Class, distinct_labels, number_arriving
 from lifelong_vae.data.readers.given import given_labels
 from lifelong_vae.engine.learner import Learner, Stage
 from lifelong_vae.engine.records import Record
@@ -101,8 +101,11 @@ class LiveLearner:
                 raise InputError(f"x has {len(pixels)} images, but y has {len(targets)}")
             return Examples(targets, pixels), self.classes
         labels = None if y is None else given_labels(y, len(pixels))
-        if labels is None or objective != "classification":
+        are_optional = objective != "classification"
+        if are_optional and not self.settings.conditional:
             return Examples(pixels), self.classes
+        if labels is None:
+            return Examples(pixels, np.full(len(pixels), NO_LABEL, np.int32)), self.classes
         task = self.learner.method.stage if self.learner else 0
         head = f"{ARRAYS} {task + 1}" if getattr(self.settings, "has_heads", False) else None
         if not head and labels.ndim == 1:
@@ -110,7 +113,7 @@ class LiveLearner:
             if None not in outputs:
                 return Examples(pixels, np.array(outputs, np.int32)), self.classes
         is_stream = self.settings.kind == "stream"
-        numbers, classes = number_arriving(labels, self.classes, is_stream, head)
+        numbers, classes = number_arriving(labels, self.classes, is_stream, head, are_optional)
         return Examples(pixels, numbers), classes
 
     @cached_property
@@ -133,7 +136,8 @@ class LiveLearner:
 
     def _untrained(self, classes: int) -> Learner:
         features = self.backbone.width if self.backbone else 0
-        network = network_for(self.settings, max(2, classes), features)
+        fewest = _FEWEST_AFTER_WIDENING if self.settings.conditional else 2
+        network = network_for(self.settings, max(fewest, classes), features)
         return build(self.settings, Mixture(network, self.settings.seed))
 
     def _copy(self, settings: Any, classes: int = 0) -> Learner:

@@ -205,6 +205,14 @@ class Method(Watched, ABC):
 
         return routing.Router(self.mixture, self.inference, pixels, f"stage {self.stage}")
 
+    @property
+    def sampler(self) -> Any:
+        """Draws images from the mixture as it is now."""
+        from lifelong_vae.models.generating import Sampler
+
+        weights, sampling = self.mixture_weights(), self.recipe.sampling_of_prior
+        return Sampler(self.mixture, self.inference, weights, sampling)
+
     def visit(
         self, model: Component, examples: Examples, hook: Callable[[Step], None], size: int = 1
     ) -> None:
@@ -256,6 +264,11 @@ class Method(Watched, ABC):
 
     def check_limits(self) -> None:
         """Called after `begin` and after `end`."""
+
+    def note_arrivals(self, examples: Examples) -> None:
+        """Called after `begin`. It counts the classes for the component that will learn them."""
+        if self.mixture.components:
+            self._default_component().count_arrivals(examples.labels)
 
     def note_trained(self, components: Sequence[Component]) -> None:
         """Called after a stage's lessons, with the component of each."""

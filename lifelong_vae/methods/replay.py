@@ -17,11 +17,22 @@ def scaled_replay(task_size: int) -> int:
 
 def generate_replay(
     inference: Inference, component: Component, total: int, rng: np.random.Generator, sampling: str
-) -> np.ndarray:
-    """Returns `total` samples as uint8 images."""
-    counts = [min(_AT_ONCE, total - start) for start in range(0, total, _AT_ONCE)]
-    samples = (inference.sample(component, count, rng, sampling) for count in counts)
-    return np.concatenate([component.network.as_pixels(batch) for batch in samples])
+) -> Examples:
+    """Returns `total` samples as uint8 images, with labels if the component learns from labels."""
+    network, labels = component.network, None
+    if component.fitted_prior and network.recipe.conditional and not network.has_classifier:
+        counts = component.fitted_prior.class_counts.numpy().astype(np.float64)
+        labels = rng.choice(len(counts), total, p=counts / counts.sum()).astype(np.int32) - 1
+    parts = []
+    for rows in np.split(np.arange(total), range(_AT_ONCE, total, _AT_ONCE)):
+        classes = None if labels is None else labels[rows]
+        parts.append(
+            network.as_pixels(inference.sample(component, len(rows), rng, sampling, classes))
+        )
+    pixels = np.concatenate(parts)
+    return (
+        labelled(inference, component, pixels, rng) if labels is None else Examples(pixels, labels)
+    )
 
 
 def labelled(

@@ -4,7 +4,9 @@ OF_THE_MODEL = {
     "reconstructions": "Test images, with their reconstructions below them.",
     "translations": "Inputs, an output for each of three draws of z, and the true targets.",
     "samples": "What each component generates.",
-    "interpolations": "Straight lines in latent space between the two test images at the ends.",
+    "classes": "Samples of each class.",
+    "nearest": "Samples, each above the training image that is nearest to it in pixel space.",
+    "interpolations": "Paths in latent space between the two test images at the ends.",
     "confusion": "What the test images of each class are taken for, at the end.",
     "memory": "The long-term memory at the end of the stream.",
 }

@@ -9,7 +9,9 @@ from lifelong_vae.data.images import Images
 from lifelong_vae.data.names import label_text
 from lifelong_vae.data.randomness import generator
 from lifelong_vae.data.tasks import Task
+from lifelong_vae.evaluation.neighbours import nearest_training_images
 from lifelong_vae.evaluation.scored_images import ScoredImages
+from lifelong_vae.models.generating import Sampler
 from lifelong_vae.models.inference import Inference
 from lifelong_vae.models.mixture import Mixture
 from lifelong_vae.models.routing import spread
@@ -76,8 +78,8 @@ def interpolations(shown: Shown) -> Figure:
     for name, images, routes in shown:
         component = images.mixture.components[np.bincount(routes).argmax()]
         ends = images.pixels[[0, -1]]
-        start, end = images.inference.encode(component, ends)
-        path = images.inference.decode(component, np.linspace(start, end, COLUMNS - 2))
+        codes = images.inference.encode(component, ends)
+        path = images.inference.interpolate(component, codes, COLUMNS - 2)
         rows.append((name, np.stack([ends[0], *images.network.as_pixels(path), ends[1]])))
     return sheet(rows)
 
@@ -91,6 +93,27 @@ def samples(mixture: Mixture, inference: Inference, sampling: str) -> Figure:
         drawn = inference.sample(component, COLUMNS, generator(mixture.seed, name), sampling)
         rows.append((name, mixture.network.as_pixels(drawn)))
     return sheet(rows)
+
+
+def samples_by_class(sampler: Sampler, names: Sequence[str]) -> Figure | None:
+    known = np.flatnonzero(sampler.class_counts().any(axis=0)[: len(names)])
+    if not len(known):
+        return None
+    labels = known[spread(len(known), _MOST_ROWS)]
+    rng = generator(sampler.mixture.seed, "classes")
+    drawn = sampler.draw(COLUMNS * len(labels), rng, np.repeat(labels, COLUMNS))
+    return sheet(
+        list(zip([names[label] for label in labels], np.split(drawn, len(labels)), strict=True))
+    )
+
+
+def nearest(sampler: Sampler, tasks: Sequence[Task]) -> Figure:
+    drawn = sampler.draw(2 * COLUMNS, generator(sampler.mixture.seed, "nearest"))
+    found, _ = nearest_training_images(drawn, tasks)
+    halves = slice(COLUMNS), slice(COLUMNS, None)
+    return sheet(
+        [row for half in halves for row in (("samples", drawn[half]), ("nearest", found[half]))]
+    )
 
 
 def memory(pixels: np.ndarray) -> Figure:

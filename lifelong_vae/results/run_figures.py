@@ -56,8 +56,10 @@ def _of_the_model(evaluator: Evaluator) -> Figures:
         yield "confusion", plots.confusion(labels, predictions, names)
     if scenario.backbone or not network.has_vae:
         return
-    if network.family != "translator":
-        inference = evaluator.method.inference
+    if scenario.can_sample:
+        inference, sampler = evaluator.method.inference, evaluator.method.sampler
+        yield "classes", pictures.samples_by_class(sampler, class_names(scenario.classes))
+        yield "nearest", pictures.nearest(sampler, scenario.sources)
         yield "samples", pictures.samples(evaluator.mixture, inference, settings.sampling_of_prior)
     if network.family == "gan":
         return
@@ -69,7 +71,7 @@ def _of_the_model(evaluator: Evaluator) -> Figures:
         yield "translations", pictures.translations(shown)
     else:
         yield "reconstructions", pictures.reconstructions(shown)
-    if settings.objective == "reconstruction":
+    if settings.objective in ("reconstruction", "generation"):
         yield "interpolations", pictures.interpolations(shown)
 
 

@@ -11,7 +11,7 @@ MEASURES = (
     *("mean_forgetting", "backward_transfer", "forward_transfer"),
     *("anytime_accuracy", "worst_case_accuracy"),
 )
-_DECIMALS = {"ssim": 3, "ssim_standard": 3, "mse_per_pixel": 4}
+_DECIMALS = {"ssim": 3, "ssim_standard": 3, "mse_per_pixel": 4, "sample_kid": 4}
 
 
 def facts(metrics: dict[str, Any]) -> dict[str, str]:
@@ -28,15 +28,38 @@ def facts(metrics: dict[str, Any]) -> dict[str, str]:
     lines |= {key.replace("_", " "): f"{metrics[key]:.2f}" for key in MEASURES if key in metrics}
     for name, value in metrics["cost"].items():
         lines[name.replace("_", " ").replace("flops", "FLOPs")] = with_prefix(value)
-    if extractor := metrics.get("extractor"):
-        caveat = "" if extractor["is_inception"] else "; not comparable with the paper's"
-        scored = f"{extractor['name']} on {extractor['images']:,} images{caveat}"
-        lines["inception_score and fid"] = scored
-    for other in metrics.get("other_extractors", ()):
-        scores = f"inception_score {other['inception_score']:.2f}, fid {other['fid']:.2f}"
-        lines[f"by {other['name']}"] = f"{scores}, on {other['images']:,} images"
+    if copying := metrics.get("nearest_training_image"):
+        lines["median distance to the nearest training image"] = (
+            f"{copying['samples']:.2f} for samples and {copying['test_images']:.2f} for test "
+            f"images, on {copying['images']:,} of each"
+        )
+    lines |= _extractor_facts(metrics)
     effort = f"{metrics['updates']:,} updates, in {metrics['train_seconds']:,.0f} s"
     return {**lines, "the model has had": effort}
+
+
+def _extractor_facts(metrics: dict[str, Any]) -> dict[str, str]:
+    lines, extractor = {}, metrics.get("extractor", {})
+    if "images" in extractor:
+        caveat = "" if extractor["is_inception"] else "; not comparable with the paper's"
+        scores = " and ".join(
+            name for name in ("inception_score", "fid") if name in metrics["overall"]
+        )
+        lines[scores] = f"{extractor['name']} on {extractor['images']:,} images{caveat}"
+    if "sample_images" in extractor:
+        lines["sample_fid"] = (
+            f"{metrics['overall']['sample_fid']:.2f}, where training images have "
+            f"{extractor['training_images_fid']:.2f}, by {extractor['name']} on "
+            f"{extractor['sample_images']:,} of each"
+        )
+    for other in metrics.get("other_extractors", ()):
+        counts = {"inception_score": "images", "fid": "images", "sample_fid": "sample_images"}
+        lines[f"by {other['name']}"] = ", ".join(
+            f"{name} {other[name]:.2f} on {other[count]:,} images"
+            for name, count in counts.items()
+            if name in other
+        )
+    return lines
 
 
 def _against_trivial(metrics: dict[str, Any]) -> tuple[str, float, float]:
@@ -56,6 +79,8 @@ def shortfall(metrics: dict[str, Any]) -> str:
 
 def tables(metrics: dict[str, Any]) -> list[Table]:
     result = [scores_table(f"Scores on {metrics.get('scored_on', 'test')} images", metrics)]
+    if "sample_fid" in metrics["overall"]:
+        result.append(_samples_table(metrics))
     by_task = metrics.get("per_task_routing", {})
     if by_task and metrics["components"] > 1:
         result.append(scores_table("With each task sent whole to one component", by_task))
@@ -111,15 +136,26 @@ def duration(seconds: float) -> str:
 
 
 def scores_table(title: str, summary: dict[str, Any]) -> Table:
-    names = list(summary["overall"])
+    """The scores of samples are left out, since they have other numbers of images."""
+    names = [name for name in summary["overall"] if not name.startswith("sample_")]
     images = sum(task["images"] for task in summary["tasks"])
     overall = {"name": "overall", "images": images, **summary["overall"]}
+    return _rows_table(title, [*summary["tasks"], overall], names)
 
+
+def _samples_table(metrics: dict[str, Any]) -> Table:
+    extractor = metrics["extractor"]
+    overall = {"name": "overall", "images": extractor["sample_images"], **metrics["overall"]}
+    rows = [*extractor.get("sample_tasks", ()), overall]
+    names = [name for name in rows[0] if name.startswith("sample_")]
+    return _rows_table(f"Samples against as many test images, by {extractor['name']}", rows, names)
+
+
+def _rows_table(title: str, rows: list[dict[str, Any]], names: list[str]) -> Table:
     def cell(row: dict[str, Any], name: str) -> str:
         return f"{row[name]:.{_DECIMALS.get(name, 2)}f}" if name in row else ""
 
-    rows = [
-        [row["name"], str(row["images"]), *(cell(row, name) for name in names)]
-        for row in [*summary["tasks"], overall]
+    cells = [
+        [row["name"], str(row["images"]), *(cell(row, name) for name in names)] for row in rows
     ]
-    return Table(title, ["", "images", *names], rows)
+    return Table(title, ["", "images", *names], cells)

@@ -42,8 +42,7 @@ def continued(script: Script, run_dir: Path | None = None, /, **chosen: Any) -> 
 
 def on_other_data(settings: Settings, sources: str) -> Settings:
     """Settings to score the model on those sources. They load no extractor that the run names."""
-    chosen: dict[str, Any] = {settings.sources_flag: sources}
-    chosen |= {"extractor": "none"} if "extractor" in vars(settings) else {}
+    chosen: dict[str, Any] = {settings.sources_flag: sources, "extractor": "none"}
     return replace(settings, **_of_the_data(settings, chosen) | chosen)
 
 

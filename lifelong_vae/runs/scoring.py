@@ -12,7 +12,6 @@ from lifelong_vae.evaluation.evaluator import Evaluator
 from lifelong_vae.evaluation.feature_scores import keep_earlier_scores
 from lifelong_vae.evaluation.scenario import load_scenario
 from lifelong_vae.experiments.options import Places
-from lifelong_vae.experiments.stream_settings import StreamSettings
 from lifelong_vae.results import figures, tables
 from lifelong_vae.results.captions import CAPTIONS
 from lifelong_vae.results.report import run_report
@@ -58,7 +57,7 @@ def evaluate(
         folder.refuse_saved_model()
         if ARRAYS in folder.source_facts("kind").values():
             raise InputError(f"{folder.path} kept no copy of its arrays; score it from Python")
-        if extractor and isinstance(settings, StreamSettings):
+        if extractor:
             settings = replace(settings, extractor=extractor)
         else:
             settings = with_trusted_extractor(settings)

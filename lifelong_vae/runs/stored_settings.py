@@ -15,7 +15,6 @@ from lifelong_vae.data.errors import InputError, warn
 from lifelong_vae.experiments.flags import Unknown, as_flag
 from lifelong_vae.experiments.ocm_recipes import GENERATION
 from lifelong_vae.experiments.settings import Settings
-from lifelong_vae.experiments.stream_settings import StreamSettings
 from lifelong_vae.runs import migrations
 from lifelong_vae.runs.folder import RunFolder
 
@@ -56,7 +55,7 @@ def as_begun(settings: Settings, folder: RunFolder, chosen: Collection[str]) -> 
 def with_trusted_extractor(settings: Settings) -> Settings:
     """A saved model is a program, and a run folder from someone else could name any."""
     trusted = ("inception", "random", "none", GENERATION.small["extractor"])
-    if isinstance(settings, StreamSettings) and settings.extractor not in trusted:
+    if settings.extractor not in trusted:
         warn(f"the run's extractor is loaded only if you name it: --extractor={settings.extractor}")
         return replace(settings, extractor="none")
     return settings

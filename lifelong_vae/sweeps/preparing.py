@@ -54,7 +54,7 @@ def prepare(runs: Sequence[Settings], places: Places) -> Iterator[tuple[str, str
 
 def prepare_inception(runs: Sequence[Any], places: Places) -> str | None:
     """Fetches Inception if a run needs it, and returns the error message if that fails."""
-    if not any(run.objective == "generation" and run.extractor == "inception" for run in runs):
+    if not any(run.uses_extractor and run.extractor == "inception" for run in runs):
         return None
     if not tfds.is_installed():
         warn("Inception needs TensorFlow; evaluate.py can add its scores later, from where that is")

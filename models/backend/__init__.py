@@ -31,6 +31,7 @@ categorical = _chosen.categorical
 fused = _chosen.fused
 gradients = _chosen.gradients
 call_with = _chosen.call_with
+stacked = _chosen.stacked
 input_gradient = _chosen.input_gradient
 take_rows = _chosen.take_rows
 read_rows = _chosen.read_rows

@@ -81,6 +81,21 @@ def call_with(function: Callable[[], Any], weights: Sequence[keras.Variable], va
     return _call(function, [*variables, *weights], [*_values(variables), *values])[0]
 
 
+def stacked(function: Callable[[Any], Any], count: int) -> Any:
+    """Inside a compiled loop, stacks the floats `function(i)`. A GPU compiles it once for all i."""
+    variables = _loop_variables.get()
+
+    def turn(values: list[Any], i: Any) -> tuple[list[Any], Any]:
+        result, updated = _call(partial(function, i), variables, values)
+        return updated, result
+
+    # On a CPU, XLA runs a convolution many times slower inside a loop than outside one.
+    unroll = not gpu_path.is_taken()
+    values, results = jax.lax.scan(turn, _values(variables), np.arange(count), unroll=unroll)
+    _assign(variables, values)
+    return results
+
+
 def read_with(function: Callable[[], Any], variables: Sequence[keras.Variable], values: Any) -> Any:
     """Works as `call_with`, outside a loop. `variables` must be all that `function` reads."""
     _loop_variables.set(variables)

@@ -100,6 +100,13 @@ def call_with(function: Callable[[], Any], weights: Sequence[keras.Variable], va
 read_with = call_with
 
 
+def stacked(function: Callable[[Any], Any], count: int) -> Any:
+    """Inside a compiled loop, stacks the floats `function(i)`. It is compiled once for all i."""
+    return tf.map_fn(
+        function, tf.range(count), fn_output_signature="float32", parallel_iterations=1
+    )
+
+
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
     """Makes one kernel of element-wise work, even on a CPU, where XLA compiles nothing else."""
     return tf.function(function, jit_compile=True, autograph=False)

@@ -6,7 +6,7 @@ import tensorflow as tf
 from scipy.linalg import sqrtm
 
 from lifelong_vae.evaluation import extractors
-from lifelong_vae.evaluation.feature_scores import frechet_distance, inception_score
+from lifelong_vae.evaluation.distances import frechet_distance, inception_score
 from tests.toys import flat_pixels, random_pixels
 
 
@@ -59,7 +59,8 @@ def save_model(folder, features, classes):
         @tf.function(input_signature=[tf.TensorSpec((None, None, None, 3))])
         def __call__(self, images):
             mean = tf.reduce_mean(images, (1, 2, 3), keepdims=True)
-            return {"pool_3": mean * tf.ones(features), "logits": mean[:, 0, 0] * tf.ones(classes)}
+            logits = {"logits": mean[:, 0, 0] * tf.ones(classes)} if classes else {}
+            return {"pool_3": mean * tf.ones(features), **logits}
 
     tf.saved_model.save(Means(), str(folder))
 

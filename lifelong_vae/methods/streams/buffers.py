@@ -14,6 +14,7 @@ from lifelong_vae.methods.streams.stream_method import StreamMethod
 class TrimmedBuffer(StreamMethod):
     class Config(StreamMethod.Config):
         generative = False
+        takes_labels = True
         unused: ClassVar[tuple[str, ...]] = ("short_term_size", "max_components")
 
     @property

@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 
 from lifelong_vae.data.errors import InputError
-from lifelong_vae.engine.step import Step, flattened
+from lifelong_vae.engine.step import Batch, Step, flattened
 from lifelong_vae.experiments.flags import setting
-from lifelong_vae.lazy import Tensor, ops
+from lifelong_vae.lazy import Tensor, backend, ops
 from lifelong_vae.methods.registries import STREAM_METHODS
 from lifelong_vae.methods.streams.online import FREE, OnlineMethod
 
@@ -39,7 +39,8 @@ class Gem(OnlineMethod):
 
     @property
     def draw_sizes(self) -> list[int]:
-        return list(map(len, self.earlier_tasks))
+        """A task that left fewer images is padded, so that one loop can take every task."""
+        return [max(map(len, self.earlier_tasks), default=0)] * len(self.earlier_tasks)
 
     def draw(self, rng: np.random.Generator) -> list[np.ndarray]:
         return list(map(np.array, self.earlier_tasks))
@@ -66,8 +67,16 @@ class Gem(OnlineMethod):
         """If Gg has a negative entry, it gives g + Gᵀv."""
         if not step.replay:
             return gradients
-        earlier = (step.loss_and_gradients(partial(step.losses, task))[1] for task in step.replay)
-        rows, current = ops.stack(list(map(flattened, earlier))), flattened(gradients)[:, None]
+        names = "images", "noise", "labels", "loss_weights"
+        tasks = Batch({name: ops.stack([task[name] for task in step.replay]) for name in names})
+
+        def gradient_of(task: Tensor) -> Tensor:
+            return flattened(step.loss_and_gradients(partial(step.losses, tasks[task]))[1])
+
+        rows, current = (
+            backend.stacked(gradient_of, len(step.replay)),
+            flattened(gradients)[:, None],
+        )
         products, margin = ops.matmul(rows, current)[:, 0], self.recipe.margin
         matrix = ops.einsum("ip,jp->ij", rows, rows) + _RIDGE * ops.eye(len(step.replay))
         v = margin + non_negative_minimum(matrix, products + margin * ops.sum(matrix, axis=1))

@@ -30,6 +30,7 @@ class ShiftMixture(StreamMethod):
 
     class Config(StreamMethod.Config):
         needs_gpu = False
+        takes_labels = True
         remark = "our method, not the papers'"
 
         change_threshold: float = setting(
@@ -61,6 +62,7 @@ class ShiftMixture(StreamMethod):
             "classification": {"kl_weight": 0.25, "short_term_size": 256},
             "generation|cifar10|cifar100": {"network": "shallow"},
             "grid": {"kl_weight": 1.0},
+            "grid flow": {"memory_budget": 2000, "short_term_size": 511},
             "tiny": {"memory_budget": 256, "trial_images": 128},
         }
 
@@ -87,6 +89,9 @@ class ShiftMixture(StreamMethod):
     @property
     def trainee(self) -> Component:
         return self.mixture.companions["trainee"]
+
+    def _default_component(self) -> Component:
+        return self.trainee
 
     def mixture_weights(self) -> np.ndarray:
         return np.divide(self.counts, sum(self.counts))
@@ -155,6 +160,7 @@ class ShiftMixture(StreamMethod):
         self.owners[self.owners == self.active] = number
         self.on_trial = False
         self.activate(number)
+        self.trainee.count_arrivals(self.short_term.labels)
 
     def activate(self, number: int) -> None:
         self.active = number
@@ -172,7 +178,7 @@ class ShiftMixture(StreamMethod):
         active_images = self.long_term[self.owners == self.active] + self.short_term
         lessons = [self.plan(active_images, self.trainee, parts=VAE)]
         memory, steps = self.memory, self.recipe.classifier_steps
-        if memory.labels is not None:
+        if self.network.has_classifier:
             # Each class comes equally often, although the latest fill the short-term memory.
             shares = 1 / np.bincount(memory.labels)[memory.labels]
             rows = self.rng("balance").choice(len(memory), len(memory), p=shares / shares.sum())

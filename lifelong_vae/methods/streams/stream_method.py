@@ -33,7 +33,7 @@ class StreamMethod(Method):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        labels = np.zeros(0, np.int32) if self.network.classes else None
+        labels = np.zeros(0, np.int32) if self.network.classes or self.recipe.conditional else None
         pixels = np.zeros((0, *self.network.image_shape), self.network.pixel_dtype)
         self.short_term = Examples(pixels, labels)
         self.peak = 0

@@ -14,7 +14,7 @@ from lifelong_vae.engine.step import Batch, Step
 from lifelong_vae.lazy import Tensor, backend
 from lifelong_vae.methods.gates import GATES, Evidence
 from lifelong_vae.methods.registries import TASK_METHODS
-from lifelong_vae.methods.replay import generate_replay, labelled
+from lifelong_vae.methods.replay import generate_replay
 from lifelong_vae.methods.tasks.limix_base import TeacherAndStudent
 
 
@@ -43,8 +43,7 @@ class Limix(TeacherAndStudent):
         """Lines 3–10: the teacher learns the task. A reused component adds its own samples."""
         if (reused := self.snapshot) is not None and (count := self.replay_size(len(task))):
             rng = self.rng("replay")
-            pixels = generate_replay(self.inference, reused, count, rng, self.recipe.sampling)
-            task += labelled(self.inference, reused, pixels, rng)
+            task += generate_replay(self.inference, reused, count, rng, self.recipe.sampling)
         return [replace(self.plan(task), supply=self.samples_for_the_student())]
 
     def train_step(self, step: Step) -> list[Tensor]:

@@ -27,6 +27,7 @@ _GATE_FLAGS = {
 
 class LimixConfig(Gated, TaskMethod.Config):
     objectives = (*TaskMethod.Config.objectives, "translation")
+    takes_labels = True
 
     gate: str = setting(
         "threshold",

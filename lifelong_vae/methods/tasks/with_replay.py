@@ -65,7 +65,8 @@ class Lgm(Replay):
         images, noise = batch.images, batch["noise"]
         condition = model.condition(images, noise, batch.labels)
         posterior = model.encode(images, PARTS, condition)
-        losses = model.negative_elbo(images, posterior, noise, PARTS, condition=condition)
+        for_prior = step.prior_inputs(batch)
+        losses = model.negative_elbo(images, posterior, noise, PARTS, "elbo", condition, for_prior)
         earlier = self.snapshot.encode(images, (), condition)
         drift = ops.sum(backend.distributions.kl_divergence(posterior, earlier), axis=-1)
         return losses + ops.where(batch["generated"], drift, 0)
@@ -111,7 +112,8 @@ class Curl(Replay):
         features = model.features(model.apply("encoder_trunk", images, PARTS), condition)
         heads = [vae.apply("encoder_head", features[rows], PARTS) for vae, rows in self.shares()]
         posterior = model.posterior_from(ops.concatenate(heads))
-        return model.negative_elbo(images, posterior, noise, PARTS, condition=condition)
+        for_prior = step.prior_inputs(step.batch)
+        return model.negative_elbo(images, posterior, noise, PARTS, "elbo", condition, for_prior)
 
 
 TASK_METHODS.update(replay=Replay, mrgan=Mrgan, lgm=Lgm, curl=Curl)

@@ -11,6 +11,7 @@ class Finetune(TaskMethod):
 
     class Config(TaskMethod.Config):
         objectives = (*TaskMethod.Config.objectives, "translation")
+        takes_labels = True
         unused = ("max_components",)
 
 
@@ -19,6 +20,7 @@ class BatchEnsemble(TaskMethod):
 
     class Config(TaskMethod.Config):
         variant = Variant(deep_trunk=True)
+        takes_labels = True
         unused = ("max_components",)
 
         @property
