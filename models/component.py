@@ -275,7 +275,8 @@ class Component(keras.layers.Layer):
         shape = (count, self.network.latent)
         if "prior" in self.parts:
             noise = normal(fold(key, 0), shape), uniform(fold(key, 1), (count,))
-            return self.parts["prior"].sample(*noise, *([labels] if self.fitted_prior else []))
+            further = (labels, fold(key, 2)) if self.fitted_prior else ()
+            return self.parts["prior"].sample(*noise, *further)
         if sampling == "uniform":
             return 2 * uniform(key, shape) - 1
         return normal(key, shape)

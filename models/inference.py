@@ -19,6 +19,8 @@ BATCH_SIZE = 64
 _DRAWS_AT_ONCE = 250
 _IMAGES_AT_ONCE = 32
 _CODES_AT_ONCE = 4096
+_DRAWN_AT_ONCE = 32
+"""From a learned prior. The draws depend on it, so it is the same on every device."""
 _STEPS_AT_ONCE = 16
 _LARGEST_BATCH = 1024
 _SHARE_OF_MEMORY = 1 / 16
@@ -149,8 +151,9 @@ class Inference:
 
         given = [] if labels is None else [labels.astype(np.int32)]
         compiled = self.compiled(component, ("draw", sampling, len(given)), draw)
-        size, rows = self.batch_for(component, count, self.batch_size), np.arange(count, dtype="i4")
-        return self.decode(component, in_batches(partial(compiled, key), size, rows, *given))
+        rows = np.arange(count, dtype=np.int32)
+        codes = in_batches(partial(compiled, key), _DRAWN_AT_ONCE, rows, *given)
+        return self.decode(component, codes)
 
     def interpolate(self, component: Component, ends: np.ndarray, steps: int) -> np.ndarray:
         """Images on the way from one of two codes to the other, with both ends."""

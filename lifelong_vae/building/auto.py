@@ -19,7 +19,6 @@ _LAYER_FLAGS = {"network", "classifier_layers", "grey", "width", "classifier_wid
 _LARGEST_SIDES = {"grid": 128, "patches": 32, "backbone": 224, "density": 32, "other": 64}
 _SMALLEST_SIDE = 12
 _PIXELS_PER_STEP = 32 * 32**2
-_GENERATOR_STEPS = 6000
 
 
 def with_kind_of_model(script: Script, chosen: Values) -> Values:
@@ -83,14 +82,24 @@ def data_defaults(settings: Settings, chosen_size: int | None) -> Values:
     if model == "grid":
         batch_size = 2 * _PIXELS_PER_STEP // (chosen_size or size["image_size"]) ** 2
         defaults |= {"batch_size": max(8, min(32, batch_size)), "min_updates": 2000}
-        if is_stream and settings.prior == "flow":
-            batches = shape.images / defaults["batch_size"]
-            defaults["steps_per_batch"] = max(1, min(12, round(_GENERATOR_STEPS / batches)))
+        if settings.prior == "flow":
+            defaults |= _flow_defaults(settings, shape.images, defaults["batch_size"])
     if is_stream:
         defaults["extractor"] = "none"
         if model == "other" and shape.channels > 1 and settings.network == "grey":
             defaults["network"] = "shallow"
     return defaults
+
+
+def _flow_defaults(settings: Settings, images: int, batch_size: int) -> Values:
+    """A stream takes at most about twenty minutes on two cores. Larger images take fewer steps."""
+    # Two latents for each block of grey pixels would blur the samples more than the flow does.
+    defaults: dict[str, Any] = {"block_latents": 4} if settings.network == "grey_grid" else {}
+    if settings.kind != "stream":
+        return defaults
+    steps = round((7500 if batch_size == 32 else 5000) * batch_size / images)
+    defaults["steps_per_batch"] = max(1, min(steps, 12, batch_size))
+    return defaults | ({"min_updates": 1500} if batch_size == 8 else {})
 
 
 def summary(settings: Settings) -> str:
@@ -101,6 +110,7 @@ def summary(settings: Settings) -> str:
     if settings.has_vectors:
         data = f"about {images:,} vectors of {channels:,} numbers"
         left_out |= {"network", "likelihood", "image_size"}
+    left_out |= {"epochs" if settings.in_effect.get("steps_per_batch") else "steps_per_batch"}
     names = [name for name in ("method", *PRINTED) if name in settings.in_effect.keys() - left_out]
     flags = " ".join(as_flag(name, getattr(settings, name)) for name in names)
     return f"For {data}, --scale=auto takes {flags}"

@@ -67,7 +67,7 @@ def collect_rarely() -> None:
     gc.set_threshold(100_000, 20, 20)
 
 
-def _load_backend() -> str:
+def load_backend() -> str:
     backend = prepare_environment()
     if _BACKEND_MODULE in sys.modules:
         return backend
@@ -91,7 +91,7 @@ def without_banners() -> Iterator[None]:
 
 def start(deterministic: bool = False, jit_compile: str = "auto", eager: bool = False) -> Device:
     """Starts the backend. On the GPU path it tests each kind of kernel, so that none fails late."""
-    backend = _load_backend()
+    backend = load_backend()
     from lifelong_vae.devices.probe import probe
 
     card = next(iter(gpus.expected()), None)

@@ -12,6 +12,8 @@ from lifelong_vae.evaluation.evaluator import Evaluator
 from lifelong_vae.evaluation.metrics import means
 from lifelong_vae.evaluation.schedule import ScoredTask
 from lifelong_vae.evaluation.scored_images import ScoredImages
+from lifelong_vae.evaluation.task_groups import MOST_GROUPS, groups_of, split_like
+from lifelong_vae.methods.streams.stream_method import StreamMethod
 from lifelong_vae.models.routing import spread
 
 
@@ -43,6 +45,7 @@ class StreamEvaluator(Evaluator):
         if moment is Moment.AFTER_END and arrived in (*self.schedule.points, *self.schedule.ends):
             if self.scenario.test_labels:
                 self.cache.refresh()
+            vars(self).pop("_accuracies", None)
             ended = [task for task, end in enumerate(self.schedule.ends[:-1]) if end == arrived]
             records += [self.task_end(task) for task in ended if has_model]
             if arrived in self.schedule.points and self.scenario.test_labels:
@@ -74,25 +77,41 @@ class StreamEvaluator(Evaluator):
         """Accuracy uses all the task's test images. Any other score uses `--curve_images`."""
         if self.scenario.test_labels and self.final_scores:
             return float(self.final_scores[task.source]["accuracy"][task.rows].mean())
-        limit = None if self.scenario.test_labels else self.settings.curve_images
-        return self._score_of_rows(task, task.rows[spread(len(task.rows), limit)])
-
-    def _score_of_rows(self, task: ScoredTask, rows: np.ndarray) -> float:
-        if not (len(rows) and self.mixture.components):
+        if not self.mixture.components:
             return 0.0
-        # Routing asks every component about the same images again, and most of them are frozen.
-        cached = bool(self.scenario.test_labels)
-        images = self.test_images(task.source, rows, task.name, cached=cached)
+        if self.scenario.test_labels:
+            return float(self._accuracies_of(task, task.rows).mean())
+        rows = task.rows[spread(len(task.rows), self.settings.curve_images)]
+        images = self.test_images(task.source, rows, task.name)
         return float(self.metric.of_mixture(images, is_final=False)[self.metric.name].mean())
+
+    @cached_property
+    def _accuracies(self) -> list[np.ndarray]:
+        """Each test image's accuracy at this point of the stream, or NaN until it is needed."""
+        return [np.full(len(labels), np.nan) for labels in self.scenario.test_labels]
+
+    def _accuracies_of(self, task: ScoredTask, rows: np.ndarray) -> np.ndarray:
+        """For those rows of the task's source. The task's name seeds any noise."""
+        known = self._accuracies[task.source]
+        if (new := rows[np.isnan(known[rows])]).size and self.mixture.components:
+            # Routing asks every component about the same images again, and most of them are frozen.
+            images = self.test_images(task.source, new, task.name, cached=True)
+            known[new] = self.metric.of_mixture(images, is_final=False)["accuracy"]
+        return np.nan_to_num(known[rows])
 
     def _anytime_point(self, arrived: int) -> list[Record]:
         """The accuracy on the classes seen so far, if any of them has test images."""
-        seen, accuracies, weights = self.stream.classes_by(arrived), [], []
-        for task in self.schedule.tasks:
-            rows = task.rows[np.isin(self.scenario.test_labels[task.source][task.rows], seen)]
-            sample = rows[spread(len(rows), self.settings.curve_images)]
-            accuracies.append(self._score_of_rows(task, sample))
-            weights.append(len(rows))
+        tasks, seen = self.schedule.tasks, self.stream.classes_by(arrived)
+        is_seen = [np.isin(labels, seen) for labels in self.scenario.test_labels]
+        limit = self.settings.curve_images
+        limit = min(limit, max(1, MOST_GROUPS * limit // max(1, len(tasks))))
+        accuracies, weights = [], []
+        for group in ([tasks[number] for number in numbers] for numbers in groups_of(tasks)):
+            rows = [task.rows[is_seen[task.source][task.rows]] for task in group]
+            samples = [of_task[spread(len(of_task), limit)] for of_task in rows]
+            scores = split_like(self._accuracies_of(group[0], np.concatenate(samples)), samples)
+            accuracies += [float(part.mean()) if part.size else 0.0 for part in scores]
+            weights += map(len, rows)
         if not any(weights):
             return []
         point = {
@@ -128,12 +147,27 @@ class StreamEvaluator(Evaluator):
 
     def _per_task_routing(self) -> dict[str, Any]:
         """Sends all of a task's test images to the component with the best likelihood."""
-        scores = []
-        for number, task in enumerate(self.schedule.tasks):
-            images = self.test_images(task.source, task.rows, f"task {number}")
-            _, best = images.routes(self.settings.test_draws)
-            scores.append(self.metric.of_component(images, self.mixture.components[best]))
-        return self.summary(scores, [task.name for task in self.schedule.tasks])
+        tasks, components = self.schedule.tasks, self.mixture.components
+        if len(components) == 1 and not self.method.overrides("predict", StreamMethod):
+            by_source = [scores["accuracy"] for scores in self.final_scores]
+            accuracies = [by_source[task.source][task.rows] for task in tasks]
+        else:
+            accuracies = [part for group in groups_of(tasks) for part in self._routed_whole(group)]
+        return self.summary(
+            [{"accuracy": part} for part in accuracies], [task.name for task in tasks]
+        )
+
+    def _routed_whole(self, numbers: list[int]) -> list[np.ndarray]:
+        rows = [self.schedule.tasks[number].rows for number in numbers]
+        source = self.schedule.tasks[numbers[0]].source
+        images = self.test_images(source, np.concatenate(rows), f"task {numbers[0]}")
+        routes = np.zeros(len(images.pixels), int)
+        if len(self.mixture.components) > 1:
+            by_task = split_like(images.log_likelihoods(self.settings.test_draws), rows)
+            routes = np.repeat(
+                [part.mean(axis=0).argmax() for part in by_task], list(map(len, rows))
+            )
+        return split_like(images.routed(routes, self.metric.of_component)["accuracy"], rows)
 
     def _batch_elbo(self, number: int) -> float:
         return self.images(self.stream[number].pixels, f"batch {number}").elbo()

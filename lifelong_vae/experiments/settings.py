@@ -18,6 +18,10 @@ SCALES = ("paper", "small", "tiny")
 SMALLEST_FOR_SSIM = 11
 GRIDS = ("grid", "grey_grid")
 FITTED_PRIORS = ("fitted", "flow")
+EXTRACTOR_HELP = (
+    "The network whose features give FID, KID, precision and recall: inception, which is looked "
+    "for in --data_dir; a SavedModel's folder; hf://OWNER/MODEL; random; or none."
+)
 _HUB_MODEL = r"hf://[\w.-]+/[\w.-]+"
 
 
@@ -159,11 +163,7 @@ class Settings(Flags):
         choices=("crop", "stretch", "pad"),
     )
     curve_images: int = setting(512, "Images scored for each point of a curve.", at_least=1)
-    extractor: str = setting(
-        "none",
-        "The network whose features give FID, KID, precision and recall: inception, which is "
-        "looked for in --data_dir; a SavedModel's folder; hf://OWNER/MODEL; random; or none.",
-    )
+    extractor: str = setting("none", EXTRACTOR_HELP)
     sample_images: int = setting(
         1000,
         "The samples, and the test images of each source, that sample_fid and the like compare.",

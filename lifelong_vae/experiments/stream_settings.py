@@ -8,7 +8,13 @@ from lifelong_vae.data.catalogue import CATALOGUE, EMBEDDED
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.experiments import ocm_recipes
 from lifelong_vae.experiments.flags import Values, setting
-from lifelong_vae.experiments.settings import SMALLEST_FOR_SSIM, Recipe, Settings, listed
+from lifelong_vae.experiments.settings import (
+    EXTRACTOR_HELP,
+    SMALLEST_FOR_SSIM,
+    Recipe,
+    Settings,
+    listed,
+)
 from lifelong_vae.models.network import NETWORKS
 
 BOUNDS = ("elbo", "iwae")
@@ -129,7 +135,7 @@ class StreamSettings(Settings):
         "Also train a VAE that remembers everything, and measure transfer against it.",
         of="data",
     )
-    extractor: str = "inception"
+    extractor: str = setting("inception", EXTRACTOR_HELP)
     extracted_sources: int | None = setting(
         None,
         "Generation: inception_score and fid cover only this many sources, from the first.",

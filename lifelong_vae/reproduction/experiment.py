@@ -42,10 +42,16 @@ class Experiment:
         """The further flags that give those settings, or None if they contradict the experiment."""
         if settings.has_backbone or settings.scale not in SCALES:
             return None  # Such a recipe is ours, and matches none of the papers' experiments.
-        usual = _in_effect(self.settings(settings.scale, settings.seed))
-        if settings.kind != self.script.kind or settings.method != usual["method"]:
+        named = {"method": self.script.default_method, **dict(self.flags)}
+        is_same = settings.kind == self.script.kind and settings.method == named["method"]
+        if not is_same or settings.experiment != named.get(
+            settings.sources_flag, settings.experiment
+        ):
             return None
-        actual = _in_effect(settings)
+        usual, actual = (
+            _in_effect(self.settings(settings.scale, settings.seed)),
+            _in_effect(settings),
+        )
         changed = [name for name in actual if actual[name] != usual.get(name)]
         if any(name in changed for name, _ in self.flags):
             return None

@@ -4,14 +4,17 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from lifelong_vae.data.limits import cores, memory_limit
 from lifelong_vae.devices import gpus, startup
@@ -31,15 +34,25 @@ _BYTES_PER_RUN = 4 * 2**30
 
 
 class ChildProcess:
-    """Makes a call in a new process, which stops if this one dies."""
+    """Makes a call in a new process, which stops if this one dies.
+
+    It is forked from a server that has imported the backend, and so starts at once.
+    """
 
     def __init__(self, call: partial, gpu: str | None = None, log: Path | None = None) -> None:
-        context = multiprocessing.get_context("spawn")
+        startup.prepare_environment()
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["lifelong_vae.sweeps.preloading"])
+        # The server does not always look for that module where this process does.
+        with patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path), PYTHONSAFEPATH="1"):
+            forkserver.ensure_running()
         self._receiver, sender = context.Pipe(duplex=False)
         self._log = log
         # Unpickling settings loads their plugins, whose output belongs in the log.
         pickled_call = pickle.dumps(call)
-        self.process = context.Process(target=_run_child, args=(sender, gpu, log, pickled_call))
+        environment = {**os.environ, **({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu})}
+        arguments = sender, environment, log, pickled_call
+        self.process = context.Process(target=_run_child, args=arguments)
         self.process.start()
         sender.close()
 
@@ -53,10 +66,10 @@ class ChildProcess:
         return failure
 
 
-def _run_child(sender: Connection, gpu: str | None, log: Path | None, pickled_call: bytes) -> None:
-    startup.collect_rarely()
-    if gpu is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+def _run_child(
+    sender: Connection, environment: dict[str, str], log: Path | None, pickled_call: bytes
+) -> None:
+    os.environ.update(environment)
     if log:
         with log.open("ab") as file:
             for stream in (1, 2):

@@ -1,6 +1,6 @@
 """The flow's network, which corrects the Gaussian's velocity.
 
-It cuts the grid of latents into at most 8×8 patches, so it costs the same at any image size. The
+It cuts the grid of latents into at most 16×16 patches, so its cost is bounded at any size. The
 dense layers read flat rows, since on a CPU that is several times as fast as a broadcast product.
 """
 
@@ -14,7 +14,7 @@ from keras import layers, ops
 from lifelong_vae.lazy import Tensor
 from lifelong_vae.models.networks.seeding import kernel_initializer
 
-_LARGEST_SIDE, _BLOCKS = 8, 4
+_LARGEST_SIDE, _BLOCKS = 16, 4
 _WIDER_WITHOUT_A_GRID = 3
 _TIME_FREQUENCIES = (pi * 1.6 ** np.arange(-1, 7)).astype(np.float32)
 
@@ -70,7 +70,7 @@ class Correction(keras.Layer):
         values, width = self.patch**2 * grid[2], self.width
         self.of_class = self.add_weight((classes, width), "zeros")
         self.of_place = self.add_weight((self.side**2, width), kernel_initializer("normal"))
-        self.of_time = _dense(2 * len(_TIME_FREQUENCIES), width)
+        self.of_time_and_scale = _dense(2 * len(_TIME_FREQUENCIES) + 1, width)
         self.inputs = _dense(2 * values, width)
         self.blocks = [MixerBlock(self.side, width) for _ in range(_BLOCKS)]
         self.outputs = _dense(width, values, zeros=True)
@@ -78,11 +78,13 @@ class Correction(keras.Layer):
     def build(self, input_shape: Any) -> None:
         """The weights need only the grid's size, and so already exist."""
 
-    def call(self, points: Tensor, expected: Tensor, times: Tensor, classes: Tensor) -> Tensor:
+    def call(self, points: Tensor, expected: Tensor, times: Tensor, conditions: Tensor) -> Tensor:
         """Reads the moving points, and the codes that the Gaussian expects them to end at."""
         angles = times * ops.cast(_TIME_FREQUENCIES, times.dtype)
-        waves = ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=1)
-        context = ops.silu(self.of_time(waves) + ops.matmul(classes, self.of_class))
+        waves = ops.concatenate([ops.sin(angles), ops.cos(angles), conditions[:, -1:]], axis=1)
+        context = ops.silu(
+            self.of_time_and_scale(waves) + ops.matmul(conditions[:, :-1], self.of_class)
+        )
         rows = self.inputs(ops.concatenate([self._cut(points), self._cut(expected)], axis=1))
         patches = ops.reshape(rows, (-1, self.side**2, self.width)) + self.of_place
         for block in self.blocks:

@@ -14,8 +14,8 @@ _MOST_COARSE = 768
 class Frequencies:
     """The cosine transform of each channel of a grid, with the lowest frequencies first.
 
-    The first `coarse` coefficients are few enough for a full covariance. If that holds for the
-    whole grid, as it does up to 44 pixels, the transform is the identity.
+    The first `coarse` coefficients are few enough for a full covariance. For colour images of up
+    to 44 pixels, that is all of them.
     """
 
     def __init__(self, grid: tuple[int, int, int]) -> None:
@@ -26,13 +26,18 @@ class Frequencies:
         self._order = np.argsort(np.maximum(rows, columns).ravel() >= coarse_side, kind="stable")
         self._cosines = scipy.fft.dct(np.eye(side, dtype=np.float32), axis=0, norm="ortho")
 
+    def are_same(self) -> np.ndarray:
+        """For each two coarse coefficients, whether they are channels of one frequency."""
+        frequencies = np.arange(self.coarse) // self._grid[2]
+        return frequencies[:, None] == frequencies
+
     def of(self, codes: Tensor) -> Tensor:
-        if self.coarse == prod(self._grid):
+        if self._grid[0] == 1:
             return codes
         return ops.take(self._along_both_axes(self._cosines, codes), self._order, axis=1)
 
     def to_codes(self, coefficients: Tensor) -> Tensor:
-        if self.coarse == prod(self._grid):
+        if self._grid[0] == 1:
             return coefficients
         in_grid_order = ops.take(coefficients, np.argsort(self._order), axis=1)
         return self._along_both_axes(self._cosines.T, in_grid_order)

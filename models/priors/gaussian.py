@@ -34,6 +34,9 @@ class FittedGaussian(keras.Layer):
     frequencies, and diagonal for the rest.
     """
 
+    shrinkage = 0.0
+    """The share by which the covariances between different frequencies are reduced."""
+
     def __init__(self, network: Network) -> None:
         super().__init__(dtype="float32")
         self.frequencies = Frequencies(network.grid)
@@ -66,14 +69,13 @@ class FittedGaussian(keras.Layer):
         classes = self.one_hot(labels, codes) * weights[:, None]
         coefficients = self.frequencies.of(codes)
         coarse = coefficients[:, : self.frequencies.coarse]
-        decay = (1 - 1 / _HORIZON) ** codes.shape[0]
         for total, new in (
             (self.class_weights, ops.sum(classes, axis=0)),
             (self.class_sums, ops.matmul(ops.transpose(classes), codes)),
             (self.coarse_products, ops.matmul(ops.transpose(coarse) * weights, coarse)),
             (self.squares, ops.sum(weights[:, None] * ops.square(coefficients), axis=0)),
         ):
-            total.assign(decay * total + new)
+            total.assign((1 - 1 / _HORIZON) ** codes.shape[0] * total + new)
         return ops.zeros_like(weights)
 
     def count(self, labels: np.ndarray) -> None:
@@ -83,22 +85,29 @@ class FittedGaussian(keras.Layer):
     def restart(self) -> None:
         """Readies a copy of another component's prior for images of another kind."""
         share = min(1.0, _INHERITED_CODES / max(1.0, float(self.class_weights.numpy().sum())))
-        for total in (self.class_weights, self.class_sums, self.coarse_products, self.squares):
-            total.assign(share * total)
+        self._fade(share)
         for count in (self.class_counts, self.steps):
             count.assign(ops.zeros_like(count))
 
+    def _fade(self, share: float) -> None:
+        for total in (self.class_weights, self.class_sums, self.coarse_products, self.squares):
+            total.assign(share * total)
+
+    @property
+    def _period(self) -> int:
+        return min(_REFIT_EVERY, 2 ** int(self.steps.numpy()).bit_length())
+
     @property
     def steps_until_refit(self) -> int:
-        steps = int(self.steps.numpy())
-        period = min(_REFIT_EVERY, 2 ** steps.bit_length())
-        return period - steps % period
+        return self._period - int(self.steps.numpy()) % self._period
 
     def after_steps(self, count: int) -> None:
-        is_due = count >= self.steps_until_refit
+        period, is_due = self._period, count >= self.steps_until_refit
         self.steps.assign(self.steps + count)
         if is_due:
             self.refit()
+            # A young encoder drifts fastest, so a code's weight also grows as its step squared.
+            self._fade((1 - period / (float(self.steps.numpy()) + _REFIT_EVERY)) ** 2)
 
     def refit(self) -> None:
         """Diagonalises the covariance around the classes' means. It runs on the host."""
@@ -114,6 +123,7 @@ class FittedGaussian(keras.Layer):
         variances = self.squares.numpy() - (cross * means).sum(axis=0)
         explained = cross[:, :coarse].T @ means[:, :coarse]
         scatter = self.coarse_products.numpy() - (explained + explained.T) / 2
+        scatter[~self.frequencies.are_same()] *= 1 - self.shrinkage
         variances[:coarse], eigenvectors = scipy.linalg.eigh(scatter, driver="evd")
         self.eigenvectors.assign(eigenvectors)
         self.variances.assign((variances / weights.sum()).clip(min=_LEAST_VARIANCE))
@@ -134,11 +144,14 @@ class FittedGaussian(keras.Layer):
     def mean(self, classes: Tensor) -> Tensor:
         return ops.matmul(classes, self._means())
 
-    def scaled(self, offsets: Tensor, factors: Tensor) -> Tensor:
-        """Multiplies the offsets' part along each eigenvector by its factor."""
-        along = self._rotated(self.frequencies.of(offsets), self.eigenvectors.value)
-        back = self._rotated(along * factors, ops.transpose(self.eigenvectors))
-        return self.frequencies.to_codes(back)
+    def coordinates(self, offsets: Tensor) -> Tensor:
+        """The offsets' part along each eigenvector."""
+        return self._rotated(self.frequencies.of(offsets), self.eigenvectors.value)
+
+    def offsets(self, coordinates: Tensor) -> Tensor:
+        return self.frequencies.to_codes(
+            self._rotated(coordinates, ops.transpose(self.eigenvectors))
+        )
 
     def _rotated(self, coefficients: Tensor, rotation: Tensor) -> Tensor:
         if (coarse := self.frequencies.coarse) == self.latent:
@@ -154,9 +167,7 @@ class FittedGaussian(keras.Layer):
     def _joint_log_probs(self, codes: Tensor) -> Tensor:
         """log p(z, class), shaped (rows, classes)."""
         points, centres = (
-            self._rotated(self.frequencies.of(rows), self.eigenvectors.value)
-            * ops.rsqrt(self.variances)
-            for rows in (codes, self._means())
+            self.coordinates(rows) * ops.rsqrt(self.variances) for rows in (codes, self._means())
         )
         distances = ops.sum(ops.square(points), axis=1, keepdims=True)
         distances += ops.sum(ops.square(centres), axis=1)
@@ -167,18 +178,37 @@ class FittedGaussian(keras.Layer):
     def log_prob(self, codes: Tensor) -> Tensor:
         return ops.logsumexp(self._joint_log_probs(codes), axis=1)
 
-    def sample(self, normal: Tensor, uniform: Tensor, labels: Tensor = None) -> Tensor:
+    def sample(
+        self, normal: Tensor, uniform: Tensor, labels: Tensor = None, key: Tensor = None
+    ) -> Tensor:
         """Without `labels`, each class comes as often as it has arrived."""
         if labels is None:
             edges = ops.cumsum(self._class_shares())
             labels = ops.sum(ops.cast(uniform[:, None] * edges[-1] > edges, "int32"), axis=1) - 1
-        return self.from_noise(normal, self.one_hot(labels, normal))
+        conditions = self.conditions_for(normal, self.one_hot(labels, normal))
+        return self.generate(normal, conditions, key)
+
+    def generate(self, noise: Tensor, conditions: Tensor, key: Tensor) -> Tensor:
+        """`key` seeds any further noise, of which a Gaussian needs none."""
+        return self.from_noise(noise, conditions)
+
+    def conditions_for(self, normal: Tensor, classes: Tensor) -> Tensor:
+        """All that `from_noise` reads besides that noise. A Gaussian needs only the classes."""
+        return classes
+
+    def conditions_of(self, codes: Tensor, classes: Tensor) -> Tensor:
+        """As `conditions_for`, but for `to_noise`."""
+        return classes
 
     def from_noise(self, normal: Tensor, classes: Tensor) -> Tensor:
-        return self.mean(classes) + self.scaled(normal, ops.sqrt(self.variances))
+        return self.mean(classes) + self.offsets(
+            self.coordinates(normal) * ops.sqrt(self.variances)
+        )
 
     def to_noise(self, codes: Tensor, classes: Tensor) -> Tensor:
-        return self.scaled(codes - self.mean(classes), ops.rsqrt(self.variances))
+        return self.offsets(
+            self.coordinates(codes - self.mean(classes)) * ops.rsqrt(self.variances)
+        )
 
     def interpolate(self, ends: Tensor, shares: Tensor) -> Tensor:
         """Codes on the way between the two `ends`, along a path through likely codes.
@@ -187,11 +217,12 @@ class FittedGaussian(keras.Layer):
         grids would only cross-fade the images.
         """
         classes = ops.softmax(self._joint_log_probs(ends)) if self.columns > 1 else ops.ones((2, 1))
+        conditions = self.conditions_of(ends, classes)
         blend = ops.stack([1 - shares, shares], axis=1)
-        noise = self.to_noise(ends, classes)
+        noise = self.to_noise(ends, conditions)
         path = ops.matmul(blend, noise)
         lengths = ops.matmul(blend, ops.norm(noise, axis=1, keepdims=True))
         path *= ops.divide_no_nan(lengths, ops.norm(path, axis=1, keepdims=True))
         # A flow is inverted only roughly. Its error at the ends is made up along the whole path.
-        errors = ends - self.from_noise(noise, classes)
-        return self.from_noise(path, ops.matmul(blend, classes)) + ops.matmul(blend, errors)
+        errors = ends - self.from_noise(noise, conditions)
+        return self.from_noise(path, ops.matmul(blend, conditions)) + ops.matmul(blend, errors)

@@ -1,6 +1,6 @@
 """The fitted Gaussian and the flow, against NumPy and against values worked out on paper."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -111,20 +111,44 @@ def test_a_large_grid_keeps_each_fine_frequency_s_variance():
 
 
 def test_the_gaussian_s_velocity():
-    # With m = 1, λ = 4 and t = ½: v = 1 + (x − ½)(2 − ½) / (1 + ¼), which is 4 at x = 3.
-    prior = fitted(np.array([[-1, 0], [3, 0]]), kind=Flow)
-    velocity = prior.velocity(floats([[3, 0]]), floats([[0.5]]), floats([[1]]))
+    # With m = 1, λ = 2 at a scale of 2, and t = ½:
+    # v = 1 + (x − ½)(2 − ½) / (1 + ¼), which is 4 at x = 3.
+    prior = Flow(TwoLatents(image_size=2, flow_width=4))
+    prior.class_weights.assign([1.0])
+    prior.class_sums.assign([[1.0, 0.0]])
+    prior.variances.assign([2.0, 1.0])
+    velocity = prior.velocity(floats([[3, 0]]), floats([[0.5]]), floats([[1, np.log(2)]]))
     assert float(velocity[0, 0]) == pytest.approx(4, 1e-4)
 
 
 def test_an_untrained_flow_draws_from_its_gaussian_and_can_be_inverted():
     codes, noise = RNG(0).multivariate_normal([3, -1], COVARIANCE, 64), floats([[1, -2], [0, 1]])
-    flow, gaussian, classes = fitted(codes, kind=Flow), fitted(codes), ops.ones((2, 1))
-    drawn = flow.from_noise(noise, classes)
-    assert np.asarray(drawn) == pytest.approx(
-        np.asarray(gaussian.from_noise(noise, classes)), abs=0.06
+    flow, conditions = fitted(codes, kind=Flow), floats([[1, 0]] * 2)
+    drawn = flow.from_noise(noise, conditions)
+    exact = FittedGaussian.from_noise(flow, noise, conditions[:, :1])
+    assert np.asarray(drawn) == pytest.approx(np.asarray(exact), abs=0.06)
+    assert np.asarray(flow.to_noise(drawn, conditions)) == pytest.approx(
+        np.asarray(noise), abs=0.06
     )
-    assert np.asarray(flow.to_noise(drawn, classes)) == pytest.approx(np.asarray(noise), abs=0.06)
+
+
+def test_the_stochastic_sampler_has_the_variance_that_its_recursion_gives():
+    flow, noise = Flow(TwoLatents(image_size=2, flow_width=4)), RNG(0).standard_normal((4000, 2))
+    flow.variances.assign([4.0, 0.25])
+    drawn = flow.generate(floats(noise), floats([[1, 0]] * 4000), KEY)
+    target, variance = np.array([4, 0.25]), 1.15**2
+    for now, later in pairwise(np.linspace(0, 1, 33)):
+        renewed, total = min(1, 0.25 / (1 - now)), now**2 * target + (1 - now) ** 2
+        gain = (later * now * target + (1 - later) * (1 - renewed) ** 0.5 * (1 - now)) / total
+        variance = gain**2 * variance + (1 - later) ** 2 * renewed * 1.15**2
+    assert np.std(drawn, axis=0) == pytest.approx(variance**0.5, rel=0.04)
+
+
+def test_a_vivid_code_counts_for_less_in_the_flow_s_covariance():
+    # Under N(0, I) the scales are 1, 1 and 25, so the weights are 25 : 25 : 1.
+    flow = fitted(np.array([[1, 1], [-1, -1], [5, 5]]), kind=Flow)
+    assert np.asarray(flow.mean(ops.ones((1, 1)))) == pytest.approx(np.full((1, 2), 5 / 51))
+    assert flow.scale_moments.numpy() == pytest.approx([3, np.log(25), np.log(25) ** 2])
 
 
 def test_a_path_keeps_its_ends_and_the_length_of_their_noise():
@@ -133,13 +157,13 @@ def test_a_path_keeps_its_ends_and_the_length_of_their_noise():
     assert path == pytest.approx(np.array([[2, 0], [2**0.5, 2**0.5], [0, 2]]), abs=1e-5)
 
 
-@pytest.mark.parametrize("side", [1, 7, 9, 16])
+@pytest.mark.parametrize("side", [1, 7, 17, 32])
 def test_patches_hold_neighbours_and_join_again(side):
     network = Correction((side, side, 2), 1, 4)
     codes = np.arange(2 * side * side * 2, dtype="f4").reshape(2, -1)
     rows = np.asarray(network._cut(floats(codes)))
     corner = codes[0].reshape(side, side, 2)[: network.patch, : network.patch]
-    assert (network.side <= 8, rows[0].tolist()) == (True, corner.ravel().tolist())
+    assert (network.side <= 16, rows[0].tolist()) == (True, corner.ravel().tolist())
     assert np.asarray(network._joined(floats(rows))).tolist() == codes.tolist()
 
 

@@ -88,7 +88,8 @@ class StreamLimix(BufferedMethod):
         else:
             reused, rng = components[self.chosen], self.rng("replay")
             count = scaled_replay(max(len(task), recipe.short_term_size))
-            self.replay = generate_replay(self.inference, reused, count, rng, recipe.sampling)
+            samples = generate_replay(self.inference, reused, count, rng, recipe.sampling)
+            self.replay = samples.pixels
         return {"event": "gate", "distances": decision.distances, "grew": grows}
 
     def lessons(self, batch: Examples) -> list[Lesson]:
