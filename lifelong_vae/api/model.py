@@ -316,12 +316,7 @@ class Model:
         if _whole_number(steps, "steps") < 2:
             raise InputError(f"steps must be at least 2, for the two ends, not {steps}")
         check_fits(4 * steps * prod(self.image_shape), f"{steps:,} images", "ask for fewer steps")
-        is_batch = [
-            np.shape(end)[:1] == (1,) and np.ndim(end) > len(self.image_shape) for end in (a, b)
-        ]
-        ends = self._read(
-            [end[0] if batched else end for end, batched in zip((a, b), is_batch, strict=True)]
-        )
+        ends = self._read([self._one_input(a), self._one_input(b)])
         component = self.mixture.components[ends.routes()[1]]
         path = ends.inference.interpolate(component, ends.codes(component), steps)
         return self._in_users_units(self.mixture.network.as_pixels(path))
@@ -407,6 +402,11 @@ class Model:
                 f"label must be a class that {whose} has learned ({shown}), not {label!r}"
             )
         return classes.index(label)
+
+    def _one_input(self, image: Any) -> Any:
+        """Unwraps a batch of one, such as `images[:1]`."""
+        is_batch = np.ndim(image) > len(self.image_shape) and len(image) == 1
+        return image[0] if is_batch else image
 
     def _in_users_units(self, pixels: np.ndarray) -> np.ndarray:
         live = self._live

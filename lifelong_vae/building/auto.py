@@ -46,7 +46,7 @@ def with_kind_of_model(script: Script, chosen: Values) -> Values:
     if objective in ("reconstruction", "generation") and suits_grid:
         defaults["network"] = "grid" if is_colour else "grey_grid"
         defaults["prior"] = "flow"
-    if (defaults | chosen).get("prior") in FITTED_PRIORS and objective != "classification":
+    if {**defaults, **chosen}.get("prior", "") in FITTED_PRIORS and objective != "classification":
         defaults["conditional"] = script.config_of(method).takes_labels
     return {**defaults, **chosen}
 

@@ -105,7 +105,7 @@ class StreamEvaluator(Evaluator):
         is_seen = [np.isin(labels, seen) for labels in self.scenario.test_labels]
         limit = self.settings.curve_images
         limit = min(limit, max(1, MOST_GROUPS * limit // max(1, len(tasks))))
-        accuracies, weights = [], []
+        accuracies, weights = list[float](), list[int]()
         for group in ([tasks[number] for number in numbers] for numbers in groups_of(tasks)):
             rows = [task.rows[is_seen[task.source][task.rows]] for task in group]
             samples = [of_task[spread(len(of_task), limit)] for of_task in rows]

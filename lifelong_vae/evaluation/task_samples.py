@@ -39,7 +39,7 @@ class TaskSamples:
     def overall(self, limit: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As many test images, training images and samples, with the sources' shares of the run."""
         sources = self._scenario.sources
-        shares = np.ones(len(sources))
+        shares: np.ndarray = np.ones(len(sources))
         if self._assignments is None:
             shares = np.bincount(self._scenario.training_order()[0], minlength=len(sources))
         test, training = [], []
@@ -77,8 +77,8 @@ class TaskSamples:
             references = [as_rows(self._training_images(other)) for other in alike]
             total = _SPARE_CANDIDATES * sum(len(self.real(other)) for other in alike)
             rows = as_rows(candidates := self._draw(total, number))
-            distances = [squared_distances(rows, images).min(axis=1) for images in references]
-            self._candidates[key] = candidates, np.column_stack(distances)
+            by_task = [squared_distances(rows, images).min(axis=1) for images in references]
+            self._candidates[key] = candidates, np.column_stack(by_task)
         candidates, distances = self._candidates[key]
         # The first samples that are nearest to this task's images, and then the nearest misses.
         margins = distances[:, alike.index(number)] - distances.min(axis=1)
