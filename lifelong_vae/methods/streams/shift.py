@@ -62,7 +62,7 @@ class ShiftMixture(StreamMethod):
             "classification": {"kl_weight": 0.25, "short_term_size": 256},
             "generation|cifar10|cifar100": {"network": "shallow"},
             "grid": {"kl_weight": 1.0},
-            "grid flow": {"memory_budget": 2000, "short_term_size": 511},
+            "grid flow": {"memory_budget": 2000, "short_term_size": 511, "learning_rate": 3e-3},
             "tiny": {"memory_budget": 256, "trial_images": 128},
         }
 
