@@ -21,9 +21,9 @@ from lifelong_vae.models.priors.gaussian import FittedGaussian
 _POINTS_PER_STEP, _PATCHES_PER_STEP = 64, 4096
 """A smaller batch of codes is used several times, with different noise."""
 _SOLVER_STEPS, _SAMPLING_STEPS = 12, 32
-_RENEWAL_RATE = 8.0
+_RENEWAL_RATE = 7.0
 """How fast sampling replaces a point's noise with fresh noise, for each unit of time."""
-_FRESH_NOISE = 1.15
+_FRESH_NOISE = 1.17
 """A step goes on from the expected code, and so loses variance. This factor restores it along the
 wide directions. The narrowest stay about a fifth too narrow, which smooths the finest texture."""
 _SCALE_DECAY = 0.98

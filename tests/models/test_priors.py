@@ -136,11 +136,11 @@ def test_the_stochastic_sampler_has_the_variance_that_its_recursion_gives():
     flow, noise = Flow(TwoLatents(image_size=2, flow_width=4)), RNG(0).standard_normal((4000, 2))
     flow.variances.assign([4.0, 0.25])
     drawn = flow.generate(floats(noise), floats([[1, 0]] * 4000), KEY)
-    target, variance = np.array([4, 0.25]), 1.15**2
+    target, variance = np.array([4, 0.25]), 1.17**2
     for now, later in pairwise(np.linspace(0, 1, 33)):
-        renewed, total = min(1, 0.25 / (1 - now)), now**2 * target + (1 - now) ** 2
+        renewed, total = min(1, 7 / 32 / (1 - now)), now**2 * target + (1 - now) ** 2
         gain = (later * now * target + (1 - later) * (1 - renewed) ** 0.5 * (1 - now)) / total
-        variance = gain**2 * variance + (1 - later) ** 2 * renewed * 1.15**2
+        variance = gain**2 * variance + (1 - later) ** 2 * renewed * 1.17**2
     assert np.std(drawn, axis=0) == pytest.approx(variance**0.5, rel=0.04)
 
 
