@@ -15,7 +15,7 @@ import numpy as np
 class LifelongModel(keras.Model):
     """A copy of a `Model` as it was, from its inputs to its main output.
 
-    Its layers are the parts of its components. Its file holds all that `Model.save` writes,
+    Its layers are its components' networks. Its file holds all that `Model.save` writes,
     because a method's prediction may read its memory.
     """
 
@@ -31,7 +31,7 @@ class LifelongModel(keras.Model):
             parts[id(live.backbone.layer)] = live.backbone.layer
         for number, component in enumerate(live.predictor.mixture.components):
             for name, part in component.parts.items():
-                if part.weights:
+                if part.weights and part is not component.fitted_prior:
                     part.name = f"shared_{name}" if id(part) in parts else f"{name}_{number}"
                     parts[id(part)] = part
         self.parts = list(parts.values())

@@ -16,7 +16,7 @@ from lifelong_vae.runs.stored_run import StoredRun
 # None of these changes a score, except the extractor, which `shortfalls` reads from the metrics.
 _NEUTRAL = (
     *("deterministic", "curve_images", "evaluate_every", "measure_points"),
-    *("transfer", "analysis", "extractor"),
+    *("transfer", "analysis", "extractor", "sample_images"),
 )
 
 

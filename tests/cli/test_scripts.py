@@ -82,10 +82,10 @@ def test_limix_grows_reuses_and_reloads_after_a_move(tmp_path):
     launch("evaluate.py", moved, f"--data_dir={tmp_path}", f"--report={page}", check=True)
     assert outcome(moved) == trained
     expected = ["data", "forgetting", "gate", "interpolations", "learning_curves"]
-    expected += ["reconstructions", "samples"]
+    expected += ["nearest", "reconstructions", "samples"]
     assert figures_in(moved) == expected
     assert "&lt;i&gt;$_{a b" in page.read_text()
-    assert (page.read_text().count("<img"), page.read_text().count("<i>")) == (7, 0)
+    assert (page.read_text().count("<img"), page.read_text().count("<i>")) == (8, 0)
 
 
 def test_classification_with_differing_classes_and_the_analysis(tmp_path):
@@ -104,10 +104,10 @@ def test_classification_with_differing_classes_and_the_analysis(tmp_path):
     launch("evaluate.py", ".", ".", "--report=../p.html", cwd=tmp_path / "run", check=True)
     assert "2 classes from y_train: cat (" in (tmp_path / "p.html").read_text()
     assert outcome(tmp_path / "run") == trained
-    expected = ["confusion", "data", "discrepancy", "forgetting", "learning_curves"]
-    expected += ["samples", "source_risk"]
+    expected = ["classes", "confusion", "data", "discrepancy", "forgetting", "learning_curves"]
+    expected += ["nearest", "samples", "source_risk"]
     assert figures_in(tmp_path / "run") == expected
-    assert (tmp_path / "p.html").read_text().count("<img") == 1 + 2 * 7
+    assert (tmp_path / "p.html").read_text().count("<img") == 1 + 2 * len(expected)
 
 
 def test_pairs_are_translated_and_a_later_task_leaves_the_first_alone(tmp_path):
@@ -137,8 +137,8 @@ def test_ocm_saves_on_sigterm_then_finishes_with_transfer(tmp_path):
     metrics = outcome(tmp_path)["metrics"]
     assert (metrics["components"], metrics["memory"]["peak"]) == (2, 64 + 192)
     assert sorted(metrics["transfer"]) == ["backward", "elbo_average", "forward"]
-    expected = ["data", "elbo", "forgetting", "likelihood", "memory", "reconstructions"]
-    expected += ["samples", "transfer"]
+    expected = ["data", "elbo", "forgetting", "likelihood", "memory", "nearest"]
+    expected += ["reconstructions", "samples", "transfer"]
     assert figures_in(tmp_path) == expected
 
 

@@ -66,7 +66,7 @@ def test_a_missing_extractor_costs_two_scores_and_loses_none(tmp_path, monkeypat
     folder, places = tmp_path / "run", Places(data_dir=tmp_path)
     settings = replace(GENERATE, stream="toy", extractor="inception")
     load_scenario(settings, places)
-    assert "fid will not be measured" in capsys.readouterr().err
+    assert "FID and the like will not be measured" in capsys.readouterr().err
     plain = train(settings, folder)["metrics"]
     assert ("fid" in plain["overall"], "psnr" in plain["overall"]) == (False, True)
 

@@ -57,7 +57,8 @@ def edit_checkpoint(folder, change):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_format_1_run_gives_its_scores_and_learns_on(kind, kept):
     recorded, again = json.loads((KEPT / kind / "metrics.json").read_text()), evaluate(kept / kind)
-    assert again["overall"] == pytest.approx(recorded["overall"], rel=1e-3, abs=1e-3)
+    scores = {name: again["overall"][name] for name in recorded["overall"]}
+    assert scores == pytest.approx(recorded["overall"], rel=1e-3, abs=1e-3)
     assert lifelong_vae.load(kept / kind).components == recorded["components"]
 
     settings = stored_settings(RunFolder(kept / kind))
