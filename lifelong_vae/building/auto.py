@@ -99,7 +99,7 @@ def _flow_defaults(settings: Settings, images: int, batch_size: int) -> Values:
         return defaults
     steps = round((7500 if batch_size == 32 else 5000) * batch_size / images)
     defaults["steps_per_batch"] = max(1, min(steps, 12, batch_size))
-    return defaults | ({"min_updates": 1500} if batch_size == 8 else {})
+    return defaults | ({"min_updates": 1500, "curve_images": 64} if batch_size == 8 else {})
 
 
 def summary(settings: Settings) -> str:

@@ -10,6 +10,7 @@ covariance: its squared Mahalanobis distance for each latent. The scales are log
 
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from lifelong_vae.lazy import Tensor
@@ -23,9 +24,10 @@ _POINTS_PER_STEP, _PATCHES_PER_STEP = 64, 4096
 _SOLVER_STEPS, _SAMPLING_STEPS = 12, 32
 _RENEWAL_RATE = 7.0
 """How fast sampling replaces a point's noise with fresh noise, for each unit of time."""
-_FRESH_NOISE = 1.17
-"""A step goes on from the expected code, and so loses variance. This factor restores it along the
-wide directions. The narrowest stay about a fifth too narrow, which smooths the finest texture."""
+_GRID_SIDES, _FRESH_NOISES = (8, 16, 32), (1.17, 1.135, 1.1)
+"""A step goes on from the expected code, and so loses variance. Larger fresh noise restores it
+along the wide directions, and the narrowest stay about a fifth too narrow, which smooths the finest
+texture. A larger grid takes less, since its samples would turn blotchy."""
 _SCALE_DECAY = 0.98
 """For each step. The scales' two moments need few codes, and change whenever the Gaussian does."""
 _LEAST_SCALE, _LARGEST_SCALE = 0.1, 50.0
@@ -41,6 +43,7 @@ class Flow(FittedGaussian):
         self.scale_moments = self._statistic(3)
         """Running sums of 1, of the codes' log scales, and of those squared."""
         self.correction = Correction(network.grid, self.columns, network.flow_width)
+        self.fresh_noise = float(np.interp(network.grid[0], _GRID_SIDES, _FRESH_NOISES))
 
     def build(self, input_shape: Any) -> None:
         self.correction.build(input_shape)
@@ -101,11 +104,11 @@ class Flow(FittedGaussian):
             velocity = self.velocity(points, now * ops.ones_like(points[:, :1]), conditions)
             codes, old_noise = points + (1 - now) * velocity, points - now * velocity
             renewed = ops.minimum(1.0, _RENEWAL_RATE * (later - now) / (1 - now))
-            fresh_noise = _FRESH_NOISE * normal(fold(key, number), tuple(noise.shape))
+            fresh_noise = self.fresh_noise * normal(fold(key, number), tuple(noise.shape))
             mixed = ops.sqrt(1 - renewed) * old_noise + ops.sqrt(renewed) * fresh_noise
             return later * codes + (1 - later) * mixed
 
-        return ops.fori_loop(0, _SAMPLING_STEPS, advance, _FRESH_NOISE * noise)
+        return ops.fori_loop(0, _SAMPLING_STEPS, advance, self.fresh_noise * noise)
 
     def from_noise(self, normal: Tensor, conditions: Tensor) -> Tensor:
         return self._integrated(normal, conditions, 0.0, 1.0)

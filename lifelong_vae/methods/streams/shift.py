@@ -9,7 +9,7 @@ from lifelong_vae.data.examples import Examples
 from lifelong_vae.engine.buffer import reservoir
 from lifelong_vae.engine.lesson import Lesson
 from lifelong_vae.engine.records import Record
-from lifelong_vae.experiments.flags import setting
+from lifelong_vae.experiments.flags import Values, setting
 from lifelong_vae.lazy import Component, Router, Tensor, ops
 from lifelong_vae.methods.changes import size, summarise, surprise
 from lifelong_vae.methods.registries import STREAM_METHODS
@@ -62,9 +62,16 @@ class ShiftMixture(StreamMethod):
             "classification": {"kl_weight": 0.25, "short_term_size": 256},
             "generation|cifar10|cifar100": {"network": "shallow"},
             "grid": {"kl_weight": 1.0},
-            "grid flow": {"memory_budget": 2000, "short_term_size": 511, "learning_rate": 3e-3},
+            "grid flow": {"memory_budget": 2000, "short_term_size": 511},
             "tiny": {"memory_budget": 256, "trial_images": 128},
         }
+
+        def implied(self, chosen: Values) -> Values:
+            """A flow learns best at 3e-3, but not from the small batches of large images."""
+            if not (self.has_grid and self.prior == "flow") or "learning_rate" in chosen:
+                return super().implied(chosen)
+            rate = float(np.clip(3e-3 * self.batch_size / 32, 1e-3, 3e-3))
+            return {**super().implied(chosen), "learning_rate": rate}
 
         def most_waiting(self, short_term_size: int) -> int:
             return short_term_size + self.batch_size
