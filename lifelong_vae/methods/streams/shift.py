@@ -62,16 +62,16 @@ class ShiftMixture(StreamMethod):
             "classification": {"kl_weight": 0.25, "short_term_size": 256},
             "generation|cifar10|cifar100": {"network": "shallow"},
             "grid": {"kl_weight": 1.0},
-            "grid flow": {"memory_budget": 2000, "short_term_size": 511},
+            "grid flow": {"memory_budget": 2000, "short_term_size": 511, "learning_rate": 3e-3},
             "tiny": {"memory_budget": 256, "trial_images": 128},
         }
 
-        def implied(self, chosen: Values) -> Values:
-            """A flow learns best at 3e-3, but not from the small batches of large images."""
-            if not (self.has_grid and self.prior == "flow") or "learning_rate" in chosen:
-                return super().implied(chosen)
-            rate = float(np.clip(3e-3 * self.batch_size / 32, 1e-3, 3e-3))
-            return {**super().implied(chosen), "learning_rate": rate}
+        def derived(self, chosen: Values, preset: Values) -> Values:
+            """A flow's learning rate is for batches of 32. Large images come in smaller ones."""
+            values = dict(super().derived(chosen, preset))
+            if self.has_grid and self.prior == "flow":
+                values["learning_rate"] = self.learning_rate / min(3, max(1, 32 / self.batch_size))
+            return values
 
         def most_waiting(self, short_term_size: int) -> int:
             return short_term_size + self.batch_size
