@@ -70,6 +70,9 @@ def upgrade_checkpoint(state: dict[str, Any], from_settings: Network) -> Network
     """Fills in the state, and returns the network that its weights belong to."""
     state["progress"].setdefault("flops", None)
     state["method"].setdefault("state variables", {})
+    if "spreads" in state["method"]:  # srda stored what it now solves for when it opens.
+        for name in ("axes", "origins", "log volumes"):
+            state["method"]["state variables"].pop(name, None)
     state["method"].setdefault("sketches", ())
     state["method"].setdefault("untested", 0)
     return _listed_network(state["mixture"]["network"], from_settings)

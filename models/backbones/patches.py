@@ -37,7 +37,8 @@ class PatchFeatures(keras.Layer):
         self.filters = self.add_weight((_PATCH_DIM, filters), "zeros", trainable=False)
         self.offsets = self.add_weight((filters,), "zeros", trainable=False)
         self.is_mirrored = False
-        self._regions, self._width = regions(image_size - SIDE + 1), 2 * REGIONS**2 * filters
+        self._pooling = region_weights(REGIONS, image_size - SIDE + 1).astype(np.float32)
+        self._width = 2 * REGIONS**2 * filters
         self.built = True
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, int]:
@@ -57,28 +58,30 @@ class PatchFeatures(keras.Layer):
         side = pixels.shape[1] - SIDE + 1
         shifted = [pixels[:, i : i + side, j : j + side] for i, j in np.ndindex(SIDE, SIDE)]
         patches = normalised(ops.reshape(ops.concatenate(shifted, axis=3), (-1, _PATCH_DIM)), ops)
-        responses = ops.reshape(patches @ self.filters, (-1, side**2, self.filters.shape[1]))
-        offsets = ops.copy(self.offsets)
-        rectified = _soft_threshold(responses, offsets)
-        pooled = [ops.matmul(self._regions, activations) for activations in rectified]
-        return ops.reshape(ops.sqrt(ops.concatenate(pooled, axis=2)), (-1, self._width))
+        responses = ops.reshape(patches @ self.filters, (-1, side, side, self.filters.shape[1]))
+        pooled = ops.matmul(self._pooling, _pooled_down(responses, ops.copy(self.offsets)))
+        # The features are in the order of the regions, then the signs, and then the filters.
+        return ops.reshape(ops.sqrt(ops.transpose(pooled, (0, 2, 3, 1, 4))), (-1, self._width))
 
 
 @backend.fused
-def _soft_threshold(responses: KerasTensor, offsets: KerasTensor) -> list[KerasTensor]:
-    return [ops.relu(sign * (responses - offsets) - _THRESHOLD) for sign in (1, -1)]
+def _pooled_down(responses: KerasTensor, offsets: KerasTensor) -> KerasTensor:
+    """Rectifies with both signs and pools the rows, into (images, 2, regions, columns, filters).
+
+    As a sum of rows this is one kernel, which never writes the rectified responses to memory.
+    """
+    weights = region_weights(REGIONS, responses.shape[1]).astype(np.float32)
+    signs = np.array([1, -1], np.float32)[:, None, None, None]
+    return sum(
+        ops.relu((responses[:, None, None, row] - offsets) * signs - _THRESHOLD) * of_row
+        for row, of_row in enumerate(weights.T[..., None, None])
+    )
 
 
 def normalised(patches: Any, library: Any = np) -> Any:
     """Normalises each patch's brightness and contrast."""
     patches = patches - library.mean(patches, axis=1, keepdims=True)
     return patches / library.sqrt(library.mean(patches**2, axis=1, keepdims=True) + _CONTRAST_FLOOR)
-
-
-def regions(positions: int) -> np.ndarray:
-    """Returns each region's pooling weights on a positions × positions grid. They sum to 1."""
-    weights = region_weights(REGIONS, positions)
-    return np.kron(weights, weights).astype(np.float32)
 
 
 class Patches(Backbone):

@@ -5,6 +5,7 @@ import pytest
 from scipy.linalg import lapack
 from scipy.stats import multivariate_normal
 
+import lifelong_vae
 from lifelong_vae.building.build import build
 from lifelong_vae.building.resolve import resolve
 from lifelong_vae.building.scripts import SCRIPTS
@@ -12,6 +13,7 @@ from lifelong_vae.data.errors import InputError
 from lifelong_vae.engine.learner import Learner
 from lifelong_vae.evaluation.cost import stored_bytes
 from lifelong_vae.methods.streams.slda import packed_diagonal
+from lifelong_vae.runs import checkpoint
 from tests.toys import learn, random_pixels
 
 
@@ -88,3 +90,39 @@ def test_what_it_stores_does_not_grow():
 def test_a_covariance_that_cannot_fit_is_refused():
     with pytest.raises(InputError, match="covariance of 1,000,000 features"):
         learn(slda(1000), random_pixels(1, 1000), np.zeros(1, int))
+
+
+@pytest.mark.parametrize(("budget", "directions"), [(400, 5), (700, 13), (5000, 16)])
+def test_srda_keeps_as_many_directions_as_its_budget_holds(budget, directions):
+    """An image has 9 bytes. The statistics take 1,540, and a direction of every class 360."""
+    method = slda(method="srda", memory_budget=budget)
+    learn(method, random_pixels(60, 3), np.arange(60) % 10)
+    assert method.spreads.shape == (10, directions, 9)
+    assert stored_bytes(Learner(method)) <= 9 * budget
+
+
+def test_a_budget_sets_the_number_of_patches():
+    """Two fifths of 15,360,000 bytes hold the triangle of 1,752 features, or of 97 patches."""
+    flags = {"method": "srda", "stream": "split_cifar100", "backbone": "patches"}
+    assert resolve(SCRIPTS["stream"], memory_budget=5000, **flags).patches == 97
+    assert resolve(SCRIPTS["stream"], memory_budget=5000, patches=32, **flags).patches == 32
+    assert resolve(SCRIPTS["stream"], memory_budget=10**6, **flags).patches == 640
+
+
+def test_a_budget_too_small_for_the_statistics_is_refused():
+    with pytest.raises(InputError, match="need 1,900 bytes, and --memory_budget=200 gives 1,800"):
+        slda(method="srda", memory_budget=200, batch_size=10)
+
+
+def test_new_classes_take_their_room_from_the_old_classes_directions(tmp_path):
+    x = np.random.default_rng(0).normal(size=(400, 30)).astype(np.float32)
+    model, kept = lifelong_vae.Model(inputs="vectors", memory_budget=300, batch_size=50), []
+    for classes in (10, 40):
+        model.partial_fit(x + 9 * (y := np.arange(400) % classes)[:, None], y)
+        model.save(tmp_path / "model")
+        before, model = model.predict(x), lifelong_vae.load(tmp_path / "model")
+        assert np.array_equal(model.predict(x), before)
+        state = checkpoint.load(next(tmp_path.rglob("*.npz")))["method"]
+        kept.append(state["spreads"].shape[1])
+        assert sum(state[name].nbytes for name in ("spreads", "means", "scatter")) < 300 * 30 * 4
+    assert kept[0] > kept[1] >= 1
