@@ -33,8 +33,10 @@ constraints:
 	$(PIN) requirements-jax-cuda.txt requirements-dev.txt --no-emit-package=tfp-nightly \
 		-o constraints/jax.txt
 
+# The dense VAE trains ten times as fast on a CPU as LIMix's own convolutional one.
 demo: install
-	$(RUN) train_unsupervised.py --scale=small --run_dir=runs/demo/limix \
+	$(RUN) train_unsupervised.py --scale=small --run_dir=runs/demo/limix --max_components=2 \
+		--network=grey --image_size=28 --likelihood=calibrated --prior=fitted --epochs=8 \
 		--tasks=mnist_sample,fashion_sample,mnist_sample+mirror --test_images=500
 	$(RUN) train_ocm.py --scale=small --run_dir=runs/demo/ocm \
 		--stream=mnist_sample --method=dynamic_ocm --epochs=10 --evaluate_every=3

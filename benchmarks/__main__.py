@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import whole_runs
 from benchmarks.workloads import WORKLOADS
 from lifelong_vae.devices import startup
 
@@ -88,20 +87,16 @@ def _worker(contender: Contender, workload: str, peers: str) -> Iterator[Iterato
 
 
 def main() -> None:
-    parts = [*WORKLOADS, *whole_runs.MEASUREMENTS]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers", required=True, help="a Python that has JAX and PyTorch")
     parser.add_argument("--bfloat16", action="store_true", help="the device computes in it")
     options = parser.parse_args()
     device = startup.start()
     startup.announce(device)
-    for part in options.only:
-        if part in WORKLOADS:
-            race(part, entrants(part, device, options.bfloat16), options.peers, options.rounds)
-        else:
-            whole_runs.MEASUREMENTS[part](options.rounds)
+    for workload in options.only:
+        race(workload, entrants(workload, device, options.bfloat16), options.peers, options.rounds)
 
 
 main()

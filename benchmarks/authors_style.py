@@ -1,12 +1,16 @@
-"""A Python loop that feeds NumPy batches to a compiled TensorFlow step, with Keras's Adam."""
+"""A Python loop that feeds NumPy batches to a compiled TensorFlow step, with Keras's Adam.
 
+Run as a module, it takes so many steps of the density VAE, and selects and scores nothing.
+"""
+
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import BATCH, SCORED_AT_ONCE, Work, Workload
+from benchmarks.workloads import BATCH, SCORED_AT_ONCE, WORKLOADS, Work, Workload
 from lifelong_vae.devices import startup
 
 startup.start()
@@ -85,3 +89,9 @@ def _losses(component: Component, workload: Workload, images: tf.Tensor) -> tf.T
         return np.log(workload.draws) - tf.reduce_logsumexp(log_ratio - error, 0)
     divergence = tf.reduce_sum((mean**2 + scale**2 - 1) / 2 - tf.math.log(scale), -1)
     return tf.reduce_mean(error, 0) + divergence
+
+
+if __name__ == "__main__":
+    take_step = prepare(WORKLOADS["density"])
+    for _ in range(int(sys.argv[1])):
+        take_step()

@@ -143,4 +143,5 @@ def main() -> None:
             race(contenders, path, options.rounds)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,7 @@
 """Runs a component in inference mode on any number of images, from NumPy to NumPy."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import cycle
 from math import ceil
 from typing import Any
@@ -16,6 +16,7 @@ from lifelong_vae.models.classifying import ON_BATCH_STATISTICS
 from lifelong_vae.models.component import Component, draw_from
 
 BATCH_SIZE = 64
+_MOST_ONE_BY_ONE = 4
 _DRAWS_AT_ONCE = 250
 _IMAGES_AT_ONCE = 32
 _CODES_AT_ONCE = 4096
@@ -39,6 +40,14 @@ class Inference:
         self.batch_size = batch_size
         self.gpu_memory = gpu_memory
         self._compiled: dict[object, Callable[..., Any]] = {}
+
+    def sized_for(self, images: int) -> "Inference":
+        """For a user's call. A few images pass one by one, so that no batch is mostly padding."""
+        return self._one_by_one if images <= _MOST_ONE_BY_ONE else self
+
+    @cached_property
+    def _one_by_one(self) -> "Inference":
+        return Inference(batch_size=1)
 
     def batch_for(self, component: Component, images: int, usual: int, draws: int = 1) -> int:
         """Picks the usual batch size or one large size, so at most two shapes are compiled."""
@@ -105,7 +114,8 @@ class Inference:
             shares = [compiled(batch, key, np.array(next(numbers), np.int32)) for _ in range(calls)]
             return logsumexp(-np.array(shares, np.float64), axis=0) - np.log(calls)
 
-        size = self.batch_for(component, len(images), _IMAGES_AT_ONCE, share)
+        usual = 1 if self.batch_size == 1 else _IMAGES_AT_ONCE
+        size = self.batch_for(component, len(images), usual, share)
         return in_batches(bound, size, images)
 
     def divergences(
@@ -152,8 +162,8 @@ class Inference:
         given = [] if labels is None else [labels.astype(np.int32)]
         compiled = self.compiled(component, ("draw", sampling, len(given)), draw)
         rows = np.arange(count, dtype=np.int32)
-        codes = in_batches(partial(compiled, key), _DRAWN_AT_ONCE, rows, *given)
-        return self.decode(component, codes)
+        size = 1 if self.batch_size == 1 else _DRAWN_AT_ONCE
+        return self.decode(component, in_batches(partial(compiled, key), size, rows, *given))
 
     def interpolate(self, component: Component, ends: np.ndarray, steps: int) -> np.ndarray:
         """Images on the way from one of two codes to the other, with both ends."""

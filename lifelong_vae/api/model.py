@@ -271,8 +271,8 @@ class Model:
             hint = f", or {width} with a component" if marks else ""
             raise InputError(f"codes need rows of {width + marks} numbers{hint}, not {codes.shape}")
         makers = codes[:, width:].argmax(axis=1) if marks else np.full(len(codes), component or 0)
-        latents, decode = codes[:, :width].astype(np.float32), self._live.predictor.inference.decode
-        network = self.mixture.network
+        latents, network = codes[:, :width].astype(np.float32), self.mixture.network
+        decode = self._live.predictor.inference.sized_for(len(codes)).decode
         pixels = np.empty((len(codes), *network.image_shape), network.pixel_dtype)
         for number in np.unique(makers).tolist():
             rows = makers == number
@@ -303,9 +303,9 @@ class Model:
         if component is not None:
             self._component(component)
         labels = None if label is None else np.full(count, self._class_to_draw(label, component))
-        return self._in_users_units(
-            self._live.predictor.sampler.draw(count, rng, labels, component)
-        )
+        sampler = self._live.predictor.sampler
+        sampler = replace(sampler, inference=sampler.inference.sized_for(count))
+        return self._in_users_units(sampler.draw(count, rng, labels, component))
 
     def interpolate(self, a: ArrayLike, b: ArrayLike, steps: int = 10) -> np.ndarray:
         """`steps` images from the reconstruction of `a` to that of `b`.
@@ -318,7 +318,7 @@ class Model:
         check_fits(4 * steps * prod(self.image_shape), f"{steps:,} images", "ask for fewer steps")
         ends = self._read([self._one_input(a), self._one_input(b)])
         component = self.mixture.components[ends.routes()[1]]
-        path = ends.inference.interpolate(component, ends.codes(component), steps)
+        path = self._live.predictor.inference.interpolate(component, ends.codes(component), steps)
         return self._in_users_units(self.mixture.network.as_pixels(path))
 
     def translate(self, images: ArrayLike, component: int = 0) -> np.ndarray:
@@ -416,6 +416,5 @@ class Model:
         from lifelong_vae.live.user_images import UserImages
 
         features = self._live.features(self._live.read(images))
-        return (kind or UserImages)(
-            self.mixture, self._live.predictor.inference, features, "arrays"
-        )
+        inference = self._live.predictor.inference.sized_for(len(features))
+        return (kind or UserImages)(self.mixture, inference, features, "arrays")

@@ -29,6 +29,8 @@ class StreamSettings(Settings):
     """If so, no batch holds two tasks, and `begin_task` and `end_task` are called."""
     shuffled_passes: ClassVar[int] = 0
     """For an i.i.d. upper bound: how many shuffled passes over all images replace the stream."""
+    live_defaults: ClassVar[Values] = {}
+    """Defaults for a `Model` in memory, whose first batch says nothing of the stream's length."""
 
     stream: str = setting("split_mnist", "A named experiment, or a list of SOURCE[+transform].")
     objective: str = setting(

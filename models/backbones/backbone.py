@@ -79,18 +79,19 @@ class Backbone(ABC):
     def first_values(self, pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return self.values(pixels)
 
-    def values(self, pixels: np.ndarray) -> np.ndarray:
-        """The layer's outputs, before quantisation."""
+    def values(self, pixels: np.ndarray, size: int | None = None) -> np.ndarray:
+        """The layer's outputs, before quantisation, in batches of that size."""
         with flops.counted_by(None):
-            return in_batches(self._forward, self.batch_size, pixels)
+            return in_batches(self._forward, size or self.batch_size, pixels)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """Returns uint8 features, shaped (images, 1, 1, features)."""
         features, block = np.empty((len(pixels), 1, 1, self.width), np.uint8), 16 * self.batch_size
+        size = 1 if len(pixels) == 1 else self.batch_size
         with image_bar("backbone", total=len(pixels), disable=len(pixels) <= FIRST_IMAGES) as bar:
             for start in range(0, len(pixels), block):
                 images = pixels[start : start + block]
-                features[start : start + block] = self._as_bytes(self.values(images))
+                features[start : start + block] = self._as_bytes(self.values(images, size))
                 bar.update(len(images))
         return features
 

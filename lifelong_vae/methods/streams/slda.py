@@ -44,6 +44,7 @@ class Slda(StreamMethod):
         batch_size: int = 250
         evaluate_every = 1000  # Each point of a curve costs a factorisation.
         patches = 640
+        live_defaults = {"batch_size": batch_size}
         presets = {
             "few_images": {"batch_size": 16, "patches": 256},
             "tiny": {"batch_size": 64, "patches": 8},

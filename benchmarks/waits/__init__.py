@@ -1,0 +1,1 @@
+"""Times everything that a user waits for: `python -m benchmarks.waits`."""
