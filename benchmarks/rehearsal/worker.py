@@ -14,7 +14,7 @@ from collections import Counter
 from contextlib import AbstractContextManager, ExitStack, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from statistics import quantiles
 from typing import Any, NamedTuple
@@ -35,6 +35,8 @@ from lifelong_vae.sweeps.preparing import sources_of
 _STEPS_A_CHUNK = 2
 _LEAST_LEAK = 2**18
 """Bytes by which memory must grow in three chunks out of four to count as a leak."""
+_CHUNKS_TO_SETTLE = 2
+"""The allocator takes up to a MiB more in each of a new program's first calls, and then stops."""
 _TOLERANCES = {
     "float32": {"losses": 1e-3, "update": 0.05},
     "mixed_bfloat16": {"losses": 0.03, "update": 0.2},
@@ -172,11 +174,9 @@ def _repeated(programs: list[str]) -> list[str]:
 
 def _leaks(chunks: list[Chunk]) -> list[str]:
     """Looks for growth only within a task, since a new task may rightly bring a new component."""
-    gains = [
-        later.memory - earlier.memory
-        for earlier, later in pairwise(chunks)
-        if (earlier.program, earlier.task) == (later.program, later.task)
-    ]
+    stretches = groupby(chunks, lambda chunk: (chunk.program, chunk.task))
+    settled = (list(stretch)[_CHUNKS_TO_SETTLE:] for _, stretch in stretches)
+    gains = [later.memory - earlier.memory for each in settled for earlier, later in pairwise(each)]
     if len(gains) > 2 and (gain := quantiles(gains, n=4)[0]) >= _LEAST_LEAK:
         return [f"the host's memory grows by {gain / 2**20:.1f} MiB a chunk"]
     return []

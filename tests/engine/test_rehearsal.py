@@ -57,8 +57,11 @@ def test_memory_that_grows_with_every_chunk_is_a_leak_and_one_jump_is_not():
     def chunks(mebibytes):
         return [worker.Chunk("a loop", 0, size * 2**20) for size in mebibytes]
 
-    assert worker._leaks(chunks([0, 2, 4, 6, 8])) == ["the host's memory grows by 2.0 MiB a chunk"]
-    assert worker._leaks(chunks([0, 0, 90, 90, 90])) == []
+    leak = worker._leaks(chunks([0, 2, 4, 6, 8, 10]))
+    assert leak == ["the host's memory grows by 2.0 MiB a chunk"]
+    assert worker._leaks(chunks([0, 0, 0, 0, 90, 90, 90])) == []
+    settling = [worker.Chunk("a loop", n // 3, n * 2**20) for n in range(30)]
+    assert worker._leaks(settling) == []
     assert worker._leaks([worker.Chunk("a loop", task, task * 2**22) for task in range(5)]) == []
 
 
