@@ -82,6 +82,8 @@ def settings_of(kind, objective, name):
             flags |= {"learning_rate": 0.005, "epochs": 4}
     else:
         flags["stream"] = "shapes+together=2"
+    if objective == "density":  # A pixel that a whole batch shares is the bias that Steady avoids.
+        flags |= {"optimizer": "sgd", "learning_rate": 0.01}
     return toy(f"{kind} {objective}", name, **flags | OWN_FLAGS.get(name, {}))
 
 

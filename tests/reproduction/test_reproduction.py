@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import lifelong_vae
 from lifelong_vae.data.catalogue import FULL_SIZES
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.experiments.options import Places
@@ -319,7 +320,10 @@ def test_parameters_are_those_of_the_parts_that_a_method_holds():
     assert built_parameters(lgm, 2)["whole"] == 2 * built_parameters(lgm, 1)["whole"]
 
 
-def test_the_recorded_results_open():
+def test_the_recorded_results_open(monkeypatch):
+    # One run's method comes from a plugin, which only sets defaults of Dynamic-OCM.
+    methods = lifelong_vae.STREAM_METHODS
+    monkeypatch.setitem(methods, "dynamic_ocm_paper_network", methods["dynamic_ocm"])
     folders = sorted(path.parent for path in ROOT.glob("results/*/*/config.json"))
     assert folders
     assert all(StoredRun.read(RunFolder(folder)).metrics["overall"] for folder in folders)

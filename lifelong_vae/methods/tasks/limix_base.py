@@ -66,7 +66,7 @@ class LimixConfig(Gated, TaskMethod.Config):
     presets = {
         "list": {"gate": "ratio"},
         "auto": {"gate": "shift"},
-        # A grid's samples are only texture, so it is reused only for images like its own.
+        # Replay does not preserve a grid's ELBO, so it is reused only for images like its own.
         "grid": {"gate": "shift", "replay_images": 0, "copy_heads": True},
         "grid|backbone": {"share_trunks": False, "student": False},
         "backbone classification": {"kl_weight": 0.1},
