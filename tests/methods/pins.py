@@ -83,7 +83,7 @@ def settings_of(kind, objective, name):
     else:
         flags["stream"] = "shapes+together=2"
     if objective == "density":  # A pixel that a whole batch shares is the bias that Steady avoids.
-        flags |= {"optimizer": "sgd", "learning_rate": 0.01}
+        flags |= {"optimizer": "sgd", "learning_rate": 0.1}
     return toy(f"{kind} {objective}", name, **flags | OWN_FLAGS.get(name, {}))
 
 
