@@ -43,7 +43,7 @@ def questions(folder: Path) -> Iterator[tuple[str, int, str, Call]]:
 
     def of_generator(name: str, components: int, images: int) -> Callable[[], object]:
         model, x = generator(components), photographs(max(2, images))
-        arguments = {
+        arguments: dict[str, Callable[[], list[Any]]] = {
             "decode": lambda: [model.encode(x[:images])],
             "sample": lambda: [images],
             "interpolate": lambda: [x[0], x[1], max(2, images)],
@@ -57,7 +57,8 @@ def questions(folder: Path) -> Iterator[tuple[str, int, str, Call]]:
 
     def of_classifier(method: str, name: str, classes: int, images: int) -> Callable[[], object]:
         model = classifier(method, classes)
-        x, y = inputs.images(images, classes, *model.image_shape[1:], seed=1)
+        _, side, channels = model.image_shape
+        x, y = inputs.images(images, classes, side, channels, seed=1)
         return partial(getattr(model, name), x, *([y] if name == "partial_fit" else []))
 
     for method, name in [(a, b) for a in ("er", "srda") for b in ("predict", "partial_fit")]:

@@ -74,8 +74,8 @@ def started(kind: str, flags: Values, execution: Execution, x: Any, y: Any) -> "
         chosen.setdefault("objective", "classification")
     settings = resolve(script, **chosen)
     if script is STREAM:
-        live = {name: value for name, value in settings.live_defaults.items() if name not in flags}
-        settings = script.settings({**settings.stored, **live, "min_updates": 0})
+        unset = {name: value for name, value in settings.live_defaults.items() if name not in flags}
+        settings = script.settings({**settings.stored, **unset, "min_updates": 0})
 
     device = startup.start(settings.deterministic, execution.jit_compile, execution.eager)
     if device.trouble:

@@ -70,7 +70,8 @@ class ShiftMixture(StreamMethod):
             """A flow's learning rate is for batches of 32. Large images come in smaller ones."""
             values = dict(super().derived(chosen, preset))
             if self.has_grid and self.prior == "flow":
-                values["learning_rate"] = self.learning_rate / min(3, max(1, 32 / self.batch_size))
+                slowing = float(np.clip(32 / self.batch_size, 1, 3))
+                values["learning_rate"] = self.learning_rate / slowing
             return values
 
         def most_waiting(self, short_term_size: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import scipy
@@ -31,7 +32,7 @@ class Slda(StreamMethod):
         objectives = ("classification",)
         generative = False
         needs_gpu = False
-        unused = (
+        unused: ClassVar[tuple[str, ...]] = (
             *("epochs", "steps_per_batch", "min_updates", "optimizer", "learning_rate", "beta_1"),
             *("memory_budget", "short_term_size", "long_term_size", "max_components"),
         )
