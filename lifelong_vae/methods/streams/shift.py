@@ -53,7 +53,7 @@ class ShiftMixture(StreamMethod):
         sampled_kl = False
         draws = 1
         beta_1 = 0.9
-        learning_rate = 1e-3
+        learning_rate: float = 1e-3
         epochs = 4.0
         max_components = 30
         presets = {
