@@ -31,7 +31,12 @@ def stripes(classes, count=20, seed=0):
 def passed(monkeypatch):
     """How many images have gone through a backbone."""
     counts, values = [], Backbone.values
-    monkeypatch.setattr(Backbone, "values", lambda b, x: counts.append(len(x)) or values(b, x))
+
+    def counted(backbone, pixels, *size):
+        counts.append(len(pixels))
+        return values(backbone, pixels, *size)
+
+    monkeypatch.setattr(Backbone, "values", counted)
     return counts
 
 
