@@ -6,6 +6,7 @@ from functools import cache
 from math import prod
 from typing import Any
 
+import keras
 import numpy as np
 
 from lifelong_vae.building.build import build, network_for
@@ -44,7 +45,9 @@ def built_parameters(settings: Any, unlike_tasks: int) -> dict[str, int]:
 @cache
 def _part_sizes(network: Network) -> dict[str, int]:
     """The number of parameters in each part of one component."""
+    with keras.StatelessScope(initialize_variables=False):  # The weights get only their shapes.
+        parts = Mixture(network).grow().parts
     return {
         name: sum(prod(weight.shape) for weight in part.trainable_weights)
-        for name, part in Mixture(network).grow().parts.items()
+        for name, part in parts.items()
     }
