@@ -90,6 +90,7 @@ def prepare(plugin_names: list[str]) -> None:
     """Makes XLA write a file for each compilation. It reads its flags only once in a process."""
     dump = f"--xla_dump_to={_dump_folder()} --xla_dump_hlo_as_text --xla_dump_emitter_re=^$"
     os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {dump}"
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # A program from there leaves no file.
     startup.collect_rarely()
     plugins.load(plugin_names)
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ import keras
 import numpy as np
 from tensorflow_probability.substrates import jax as tfp
 
+from lifelong_vae.data import cache
 from lifelong_vae.data.errors import UndeclaredVariable
 from lifelong_vae.models import flops, gpu_path
 from lifelong_vae.models.backend import jax_flops
@@ -52,8 +54,21 @@ def start(deterministic: bool) -> str | None:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # So would TensorFlow.
     if jax.config.read("jax_cuda_visible_devices") == "all":
         jax.config.update("jax_cuda_visible_devices", "0")
+    if jax.config.jax_compilation_cache_dir is None:
+        _keep_compiled_programs()
     device = jax.devices()[0]
     return None if device.platform == "cpu" else device.device_kind
+
+
+def _keep_compiled_programs() -> None:
+    """Lets later runs load what this one compiles. JAX deletes the least recently used programs."""
+    folder = cache.folder() / "jax"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if os.access(folder, os.W_OK):  # JAX would otherwise warn at every compilation.
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", 2**28)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 def categorical(key: Any, weights: Any, count: int) -> Any:

@@ -1,10 +1,13 @@
 """The code that a GPU runs, which `--jit_compile=on` takes on any device."""
 
+from unittest.mock import patch
+
 import keras
 import numpy as np
 import pytest
 from keras import ops
 
+from lifelong_vae.data import cache
 from lifelong_vae.data.errors import InputError
 from lifelong_vae.data.examples import Examples
 from lifelong_vae.devices import startup
@@ -65,6 +68,18 @@ def replay_twice():
 def test_an_online_method_replays_from_its_buffer_and_compiles_once(as_on_a_gpu):
     replay_twice()
     assert as_on_a_gpu == []
+
+
+@pytest.mark.skipif(DEVICE.backend != "jax", reason="it is JAX's")
+def test_a_program_is_loaded_from_the_disk_and_learns_the_same(as_on_a_gpu):
+    import jax
+
+    replay_twice()
+    jax.clear_caches()
+    with patch("jax._src.compiler.log_persistent_cache_hit") as hit:
+        replay_twice()
+    assert "jit__loop" in [call.args[0] for call in hit.call_args_list]
+    assert list((cache.folder() / "jax").glob("jit__loop*"))
 
 
 @only_tensorflow
