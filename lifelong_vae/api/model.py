@@ -87,9 +87,9 @@ def load(
     return model
 
 
-def _whole_number(value: Any, name: str) -> int:
-    if not isinstance(value, Integral) or value < 0:
-        raise InputError(f"{name} must be a whole number of at least 0, not {value!r}")
+def _whole_number(value: Any, name: str, least: int = 0) -> int:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 
 
@@ -313,8 +313,7 @@ class Model:
         The one component that suits both best makes them all, so the path has no jump.
         """
         self._require("interpolate")
-        if _whole_number(steps, "steps") < 2:
-            raise InputError(f"steps must be at least 2, for the two ends, not {steps}")
+        steps = _whole_number(steps, "steps", least=2)
         check_fits(4 * steps * prod(self.image_shape), f"{steps:,} images", "ask for fewer steps")
         ends = self._read([self._one_input(a), self._one_input(b)])
         component = self.mixture.components[ends.routes()[1]]
@@ -378,6 +377,8 @@ class Model:
             what = f"{live.settings.method} for {live.settings.objective}"
             what += "" if live.learner.mixture.network.has_vae else ", with no VAE"
             what += ", behind a backbone" if live.settings.has_backbone else ""
+            if ability == "sample" and live.settings.objective == "classification":
+                what += ". docs/generation.md says how to train a generator"
             name = self.run_dir or "this model"
             raise InputError(f"{name} cannot {verb or ability}: it holds {what}")
 
@@ -388,14 +389,17 @@ class Model:
 
     def _class_to_draw(self, label: Any, component: int | None) -> int:
         counts, classes = self._live.predictor.sampler.class_counts(), self.classes
+        if np.ndim(label):
+            raise InputError("label is one class; call sample once for each class")
         if not counts.any():
+            needs = ', prior="flow" and conditional=True' * (not self._live.settings.conditional)
             raise InputError(
                 f"{self.run_dir or 'this model'} cannot draw a chosen class, because its generator "
-                'was given no labels; train with labels, prior="flow" and conditional=True'
+                f"was given no labels; train with labels{needs}"
             )
         is_known = counts.any(axis=0) if component is None else counts[component] > 0
         known = [name for name, drawable in zip(classes, is_known, strict=False) if drawable]
-        if np.ndim(label) or label not in known:
+        if label not in known:
             whose = "the model" if component is None else f"component {component}"
             shown = ", ".join(map(repr, known[:20])) + (", …" if len(known) > 20 else "")
             raise InputError(
@@ -405,7 +409,9 @@ class Model:
 
     def _one_input(self, image: Any) -> Any:
         """Unwraps a batch of one, such as `images[:1]`."""
-        is_batch = np.ndim(image) > len(self.image_shape) and len(image) == 1
+        is_batch = np.ndim(image) > len(self.image_shape)
+        if is_batch and len(image) != 1:
+            raise InputError(f"each end of a path is one input, and not a batch of {len(image)}")
         return image[0] if is_batch else image
 
     def _in_users_units(self, pixels: np.ndarray) -> np.ndarray:

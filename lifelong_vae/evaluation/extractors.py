@@ -123,7 +123,8 @@ def load_extractor(name: str, data_dir: Path, download: bool) -> Extractor:
 def _saved_model(folder: Path) -> Forward:
     """The model takes pixels in [−1, 1], and resizes them itself."""
     if not (folder / "saved_model.pb").exists():
-        raise InputError(f"{folder} has no saved_model.pb; a hub's model is named hf://OWNER/MODEL")
+        others = "inception, random, none and hf://OWNER/MODEL"
+        raise InputError(f"{folder} has no saved_model.pb; the other choices are {others}")
     import tensorflow as tf
 
     model = tf.saved_model.load(str(folder))

@@ -220,7 +220,8 @@ class StreamSettings(Settings):
         if (peak := max(peak, self.batch_size)) > budget:
             raise InputError(
                 f"the memories would hold {peak} images, with batches of {self.batch_size}, and "
-                f"--memory_budget is {budget}; raise it, or lift it with --memory_budget=none"
+                f"--memory_budget is {budget}; raise it, lower --batch_size, or lift it with "
+                "--memory_budget=none"
             )
         return {**self.implied(chosen), **sizes}
 

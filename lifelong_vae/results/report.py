@@ -68,7 +68,7 @@ def _data_facts(config: dict[str, Any]) -> dict[str, Any]:
         if len(classes := source["train"].get("classes", ())) > 10:
             by_name[f"all classes of {as_text(name)}"] = ", ".join(classes)
     if "classes" in config:
-        by_name["the classifier's outputs"] = ", ".join(class_names(config["classes"]))
+        by_name["classes, in order"] = ", ".join(class_names(config["classes"]))
     return by_name
 
 

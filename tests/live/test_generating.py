@@ -37,6 +37,8 @@ def test_a_label_that_cannot_be_drawn_is_named(model):
         model.sample(1, label="c")
     with pytest.raises(InputError, match=r"component 1 has learned \('b'\), not 'a'"):
         model.sample(1, 1, label="a")
+    with pytest.raises(InputError, match="once for each class"):
+        model.sample(2, label=["a", "b"])
     with pytest.raises(InputError, match="cannot predict"):
         model.predict(shapes([0]))
     plain = Model(**SMALL, conditional=False, prior="gaussian", steps_per_batch=1)
@@ -52,8 +54,11 @@ def test_a_path_is_smooth_and_ends_at_one_component_s_reconstructions(model):
     moves = np.linalg.norm(np.diff(path, axis=0).reshape(39, -1), axis=1)
     assert 0 < moves.max() < 0.25 * moves.sum()
     assert model.interpolate(ends[:1], ends[1:], 40).tolist() == path.tolist()
-    with pytest.raises(InputError, match="at least 2"):
-        model.interpolate(*ends, 1)
+    for steps in (1, 2.5):
+        with pytest.raises(InputError, match="at least 2"):
+            model.interpolate(*ends, steps)
+    with pytest.raises(InputError, match="not a batch of 2"):
+        model.interpolate(ends, ends)
 
 
 @pytest.mark.slow
