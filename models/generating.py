@@ -10,6 +10,7 @@ from lifelong_vae.models.inference import Inference
 from lifelong_vae.models.mixture import Mixture
 
 _TRIAL_SAMPLES = 32
+_CANDIDATES = 16
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,12 @@ class Sampler:
                 makers[rows] = rng.choice(len(components), rows.sum(), p=shares)
         pixels = np.empty((count, *network.image_shape), network.pixel_dtype)
         for number in np.unique(makers).tolist():
-            rows = makers == number
-            options = rng, self.sampling, None if labels is None else labels[rows]
-            drawn = self.inference.sample(components[number], int(rows.sum()), *options)
+            rows, maker = makers == number, components[number]
+            if labels is not None and network.label_inputs:
+                drawn = self._resampled(maker, labels[rows], rng)
+            else:
+                options = rng, self.sampling, None if labels is None else labels[rows]
+                drawn = self.inference.sample(maker, int(rows.sum()), *options)
             pixels[rows] = network.as_pixels(drawn)
         return pixels
 
@@ -61,7 +65,29 @@ class Sampler:
     def _agreement(self, component: Component, label: int) -> float:
         """How sure the component's own classifier is that its samples of the class are of it."""
         rng, labels = generator(self.mixture.seed, "agreement"), np.full(_TRIAL_SAMPLES, label)
+        return float(np.exp(self._judged(component, labels, rng)[1]).mean()) + 1e-12
+
+    def _resampled(
+        self, component: Component, labels: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Keeps one of several candidates for each label, with odds of the classifier's p(y | x).
+
+        The codes of a supervised VAE carry the class too, so its decoder heeds a label only partly.
+        """
+        kept = np.zeros((len(labels), *component.network.image_shape), np.float32)
+        best = np.full(len(labels), -np.inf)
+        for _ in range(_CANDIDATES):
+            samples, log_probabilities = self._judged(component, labels, rng)
+            scores = log_probabilities + rng.gumbel(size=len(labels))
+            kept[scores > best] = samples[scores > best]
+            best = np.maximum(best, scores)
+        return kept
+
+    def _judged(
+        self, component: Component, labels: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A sample for each label, and the log-probability that its classifier gives that label."""
         samples = self.inference.sample(component, len(labels), rng, self.sampling, labels)
         noise = component.host_noise(len(labels), rng)
         log_probabilities = self.inference.log_probabilities(component, samples, noise)
-        return float(np.exp(log_probabilities[:, label]).mean()) + 1e-12
+        return samples, log_probabilities[np.arange(len(labels)), labels]

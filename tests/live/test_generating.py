@@ -89,9 +89,7 @@ def test_a_flow_separates_what_a_gaussian_blends():
 @pytest.mark.parametrize("classifier", ["separate", "cvae"])
 def test_a_supervised_mixture_draws_a_class_from_the_component_that_learned_it(classifier):
     flags = {"scale": "tiny", "network": "steady", "image_size": 12, "classifier": classifier}
-    model = Model(
-        kind="tasks", **flags, threshold=0.0, epochs=100, learning_rate=0.01, kl_weight=5.0
-    )
+    model = Model(kind="tasks", **flags, threshold=0.0, epochs=100, learning_rate=0.01)
     for first in (0, 2):
         labels = first + np.arange(128) % 2
         model.partial_fit(shapes(labels), labels)
