@@ -59,6 +59,10 @@ def judged(cell: Cell, evidence: RunGroup, experiments: Sequence[Experiment] = (
     if cell.metric in ("fid", "inception_score") and not extracted:
         note = "the run had no extractor; evaluate.py --extractor=… adds this score"
         return Result(cell, "not run", (note,))
+    if cell.metric == "inception_score" and any(
+        cell.metric not in run.metrics["overall"] for run in runs
+    ):
+        return Result(cell, "not run", ("the extractor had no logits, which this score needs",))
     if cell.row == "Student" and not getattr(first.settings, "student", True):
         return Result(cell, "not run", ("the run had no student",))
 

@@ -244,6 +244,15 @@ def test_another_extractor_never_matches(tmp_path):
     assert result.reason == "the extractor was random, not Inception"
 
 
+def test_an_extractor_without_logits_is_named_as_the_cause_of_a_missing_score(tmp_path):
+    folder = stored(tmp_path, stream("split_cifar10", "generation"))
+    metrics = json.loads(folder.metrics.read_bytes())
+    del metrics["overall"]["inception_score"]
+    write_json(folder.metrics, metrics)
+    result = judged(tmp_path, "ocm-main-2", "VAE-ELBO-OCM", "Split CIFAR10", "inception_score")
+    assert (result.verdict, "no logits" in result.reason) == ("not run", True)
+
+
 def test_a_variant_answers_its_own_cell_and_not_the_plain_one(tmp_path):
     folder = stored(tmp_path, admission="cosine")
     assert {each.cell.row for each in results.of_one_run(folder)} == {"VAE-ELBO-OCM-COS"}
