@@ -52,8 +52,8 @@ def questions(folder: Path) -> Iterator[tuple[str, int, str, Call]]:
 
     names = "route", "encode", "decode", "reconstruct", "score", "novelty", "sample", "interpolate"
     for name in names:
-        yield f"`{name}`, one image", 1, "component", partial(of_generator, name, images=1)
-        yield f"`{name}`", 64, "images", partial(of_generator, name, 1)
+        yield f"`{name}`, one image", 2, "components", partial(of_generator, name, images=1)
+        yield f"`{name}`", 64, "images", partial(of_generator, name, 2)
 
     def of_classifier(method: str, name: str, classes: int, images: int) -> Callable[[], object]:
         model = classifier(method, classes)
@@ -76,11 +76,11 @@ def questions(folder: Path) -> Iterator[tuple[str, int, str, Call]]:
         return partial(lifelong_vae.load, folder / "loaded")
 
     numbers = count()
-    yield "`partial_fit`, a new component", 1, "component", new_task
-    yield "`save`", 1, "component", lambda n: partial(generator(n).save, folder / "saved")
-    yield "`load`", 1, "component", load
+    yield "`partial_fit`, a new component", 2, "components", new_task
+    yield "`save`", 2, "components", lambda n: partial(generator(n).save, folder / "saved")
+    yield "`load`", 2, "components", load
     yield (
-        *("`export`", 1, "component"),
+        *("`export`", 2, "components"),
         lambda n: lambda: generator(n).export(folder / f"export-{next(numbers)}"),
     )
     yield "`partial_fit`, `slda`", 2000, "vectors", slda
@@ -113,7 +113,8 @@ def _of_peers(
         classes, images = (size, 1) if what == "classes" else (10, size)
         x, y = inputs.vectors(size) if what == "vectors" else inputs.images(1000 + images, classes)
         np.savez(path := folder / "peer.npz", x=x, y=y)
-        command = [str(peers.python), "-m", "benchmarks.waits.peers", peer, name, str(path)]
+        command = [str(peers.python), "-Wignore", "-m", "benchmarks.waits.peers"]
+        command += [peer, name, str(path)]
         return float(subprocess.check_output(command, cwd=ROOT).split()[-1])
 
     for peer, method in (("scikit-learn", "`er`"), ("Avalanche", "`slda`")):

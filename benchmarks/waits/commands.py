@@ -37,6 +37,8 @@ class Wait:
     setup: Words | None = None
     backend: str = "tensorflow"
     is_in_release: bool = True
+    has_measures: bool = False
+    """Whether it is also timed with `--measure_points=0`."""
 
 
 def waits(folder: Path) -> list[Wait]:
@@ -53,14 +55,15 @@ def waits(folder: Path) -> list[Wait]:
         flags += " --train_images=none --test_images=none --run_dir={out}"
         return f"train_ocm.py --stream={path} {flags}"
 
-    def online(method: str, images: int, classes: int = 10, flags: str = "") -> str:
-        flags += f" --method={method} --objective=classification --scale=small --min_updates=0"
+    def online(method: str, images: int, classes: int = 10) -> str:
+        flags = f"--method={method} --objective=classification --scale=small --min_updates=0"
         return stream(source(images, classes) + ("+together=2" if classes == 10 else ""), flags)
 
     def beside_pytorch(method: str, backend: str = "tensorflow") -> Wait:
         name = f"`train_ocm.py`, `{method}`" + (" on JAX" if backend == "jax" else "")
         peer = {"PyTorch": lambda n: f"-m benchmarks.online_torch {method} {source(n)}"}
-        return Wait(name, 5000, "images", partial(online, method), peer, backend=backend)
+        command = partial(online, method)
+        return Wait(name, 5000, "images", command, peer, backend=backend, has_measures=True)
 
     def srda(images: int, classes: int) -> str:
         flags = "--method=srda --objective=classification --patches=256 --batch_size=250"
@@ -98,21 +101,21 @@ def waits(folder: Path) -> list[Wait]:
             "`train_ocm.py`, OCM",
             *(640, "images", ocm),
             {"the authors' style": lambda n: "-m benchmarks.authors_style {updates}"},
+            has_measures=True,
         ),
         Wait(
             "`train_ocm.py`, `shift` with a flow",
             *(320, "images", lambda n: stream(source(n, 10, 32, 3), generator)),
             is_in_release=False,
+            has_measures=True,
         ),
         *map(beside_pytorch, ("er", "mir")),
         beside_pytorch("er", "jax"),
         Wait(
-            "`train_ocm.py`, `er`",
-            *(100, "classes", partial(online, "er", 50_000)),
-            {"no measures": partial(online, "er", 50_000, flags="--measure_points=0")},
+            "`train_ocm.py`, `er`", 100, "classes", partial(online, "er", 50_000), has_measures=True
         ),
-        Wait("`train_ocm.py`, `srda`", 2000, "images", lambda n: srda(n, 10)),
-        Wait("`train_ocm.py`, `srda`", 20, "classes", partial(srda, 4000)),
+        Wait("`train_ocm.py`, `srda`", 2000, "images", lambda n: srda(n, 10), has_measures=True),
+        Wait("`train_ocm.py`, `srda`", 20, "classes", partial(srda, 4000), has_measures=True),
         Wait(
             "`evaluate.py`",
             *(2, "tasks and components", lambda _: "evaluate.py {run}"),
@@ -128,11 +131,15 @@ def waits(folder: Path) -> list[Wait]:
 
 
 def rows(peers: Peers, only: list[str]) -> Iterator[Row]:
+    launched = set()
     with tempfile.TemporaryDirectory() as folder:
         for wait in waits(Path(folder)):
             grows = f"{wait.size:,} {wait.grows}"
             is_chosen = any(part in f"{wait.name}: {grows}" for part in only)
             if is_chosen and (peers.jax or wait.backend != "jax"):
+                if (kind := (wait.backend, *wait.peers)) not in launched:
+                    launched.add(kind)
+                    _costs(wait, wait.size, peers)  # A Python's first launch compiles its bytecode.
                 (usual, first), (tenfold, second) = (
                     _costs(wait, size, peers) for size in (wait.size, 10 * wait.size)
                 )
@@ -165,6 +172,9 @@ def _costs(wait: Wait, size: int, peers: Peers) -> tuple[Cost, dict[str, float]]
         for name, words in wait.peers.items():
             if peer := peers.python if name == "PyTorch" else python:
                 seconds[name] = run([peer], words, "peer", updates=updates).seconds
+        if wait.has_measures:
+            plain = run([python], lambda n: f"{wait.command(n)} --measure_points=0", "plain")
+            seconds["no measures"] = plain.seconds
         if peers.release and wait.is_in_release:
             seconds[peers.release.name] = of_version([python], "release", peers.release).seconds
     return ours, seconds

@@ -74,7 +74,7 @@ class Arithmetic:
 
 def cost_of_call(call: Callable[[], object], arithmetic: Arithmetic, seconds: float = 0) -> Cost:
     """The mean of as many calls as fit in those seconds, or else of one."""
-    Path("/proc/self/clear_refs").write_text("5")  # This resets the peak.
+    _reset_peak()
     memory, before, calls, started = _peak(), arithmetic.seconds, 0, time.perf_counter()
     while not calls or time.perf_counter() - started < seconds:
         call()
@@ -83,14 +83,19 @@ def cost_of_call(call: Callable[[], object], arithmetic: Arithmetic, seconds: fl
     return Cost(taken / calls, _peak() - memory, (arithmetic.seconds - before) / calls)
 
 
+def _reset_peak() -> None:
+    Path("/proc/self/clear_refs").write_text("5")
+
+
 def _peak() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def cost_of_command(words: Sequence[str], folder: Path, backend: str = "tensorflow") -> Cost:
-    """From launch to exit."""
-    environment = os.environ | {"KERAS_BACKEND": backend}
-    with tempfile.TemporaryFile("w+") as output:
+    """From launch to exit, with nothing in the cache of images, features and programs."""
+    _reset_peak()  # A child starts with its parent's peak.
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"KERAS_BACKEND": backend, "LIFELONG_VAE_CACHE": cache}
         started = time.perf_counter()
         process = subprocess.Popen(words, cwd=folder, env=environment, stdout=output, stderr=output)
         _, process.returncode, usage = os.wait4(process.pid, 0)
