@@ -49,6 +49,7 @@ results: install
 	$(RUN) reproduce.py --report_only --runs_dir=results --data_dir=$(DATA_DIR)
 	mv results/results.md docs/results.md
 	$(RUN) -m results.headline
+	$(RUN) -m results.budgets
 
 # JAX's TensorFlow Probability cannot share an environment with TensorFlow's.
 $(VENV)-bench/installed: requirements-jax.txt
