@@ -17,6 +17,8 @@ __version__ = "0.2.0.dev0"
 # Keras and TensorFlow read these as they are imported. The second is off on many CPUs.
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# OpenBLAS's idle threads spin for 2 to the power of this many cycles, and so starve the backend's.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 # Keras can then reload a `Model.keras_model`, whichever of the two is imported first.
 wrapt.register_post_import_hook(lambda _: import_module("lifelong_vae.live.keras_model"), "keras")
