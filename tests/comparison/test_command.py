@@ -52,3 +52,21 @@ def test_tuning_a_failure_and_a_second_call(tmp_path):
 
     (tmp_path / "out/comparison.md").write_text("mine")
     assert "did not write" in launch("compare.py", *flags, cwd=tmp_path).stderr
+
+
+def test_a_forked_run_equals_one_in_its_own_process(tmp_path):
+    write_toys(tmp_path)
+    flags = ["--stream=toy.npz", "--scale=tiny", "--objective=classification"]
+    launch("compare.py", *flags, "--methods=er", "--seeds=2", cwd=tmp_path, check=True)
+    alone = ["--method=er", "--seed=1", "--run_dir=alone"]
+    launch("train_ocm.py", *flags, *alone, cwd=tmp_path, check=True)
+
+    def outcome(path):
+        metrics = json.loads(path.read_text())
+        return [metrics[name] for name in ("overall", "forgetting", "anytime_accuracy", "updates")]
+
+    by_seed = {
+        json.loads(path.with_name("config.json").read_text())["settings"]["seed"]: outcome(path)
+        for path in tmp_path.glob("runs/**/metrics.json")
+    }
+    assert by_seed[0] != by_seed[1] == outcome(tmp_path / "alone/metrics.json")
